@@ -1,0 +1,35 @@
+"""JSON lines."""
+
+import json
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from l2s.files.text import Reading
+
+
+def read_objects(path: Path, reading: Reading) -> Iterator[tuple[int, dict[str, Any]]]:
+    """The object on each line that is not blank, with the line's number."""
+    for number, line in reading.lines(path):
+        if not line.strip():
+            continue
+        try:
+            value = json.loads(line)
+        except json.JSONDecodeError as error:
+            reading.fault(path, number, f"not JSON ({error.msg} at column {error.colno})")
+            continue
+        if isinstance(value, dict):
+            yield number, value
+        else:
+            reading.fault(path, number, "expected a JSON object")
+
+
+def read_records(path: Path, reading: Reading) -> Iterator[tuple[Any, Any]]:
+    """The `input` and `target` of each line."""
+    for number, record in read_objects(path, reading):
+        if "input" not in record:
+            reading.fault(path, number, 'the object has no "input"')
+        elif reading.labelled and record.get("target") is None:
+            reading.fault(path, number, 'the object has no "target"')
+        else:
+            yield record["input"], record.get("target")

@@ -1,0 +1,44 @@
+"""Settings are frozen dataclasses. This fills them from text, TOML or Python values, and checks them."""
+
+import dataclasses
+from collections.abc import Mapping
+from typing import Annotated, Any, TypeVar, get_type_hints
+
+from annotated_types import Ge, Gt, Le, Lt
+from pydantic import AllowInfNan, ConfigDict, TypeAdapter, ValidationError
+
+from l2s.errors import UserError, unknown
+
+Probability = Annotated[float, Ge(0), Le(1)]
+Share = Annotated[float, Ge(0), Lt(1)]
+Positive = Annotated[float, Gt(0), AllowInfNan(False)]
+NonNegative = Annotated[float, Ge(0), AllowInfNan(False)]
+Count = Annotated[int, Ge(0)]
+Size = Annotated[int, Ge(1)]
+
+_T = TypeVar("_T")
+
+
+@dataclasses.dataclass(frozen=True)
+class NoOptions:
+    """The options of something that has none."""
+
+
+def names(options: Any) -> list[str]:
+    return [field.name for field in dataclasses.fields(options)]
+
+
+def changed(options: _T, values: Mapping[str, Any]) -> _T:
+    """A copy of the dataclass with these values, each converted to its field's type and checked."""
+    hints = get_type_hints(type(options), include_extras=True)
+    checked = {}
+    for name, value in values.items():
+        if name not in names(options):
+            raise unknown("setting", name, names(options))
+        adapter = TypeAdapter(hints[name], config=ConfigDict(arbitrary_types_allowed=True))
+        try:
+            checked[name] = adapter.validate_python(value)
+        except ValidationError as error:
+            cause = error.errors()[0]["msg"].removeprefix("Input ")
+            raise UserError(f"{name} = {value!r} is not allowed: it {cause}.") from None
+    return dataclasses.replace(options, **checked)  # type: ignore[type-var]

@@ -1,0 +1,1 @@
+"""Configuration, training, checkpoints and logs."""

@@ -1,0 +1,1 @@
+"""Roll-in, mixtures and roll-out costs."""

@@ -1,0 +1,224 @@
+"""The batched contracts of search: states, spaces, losses and references.
+
+Shapes: N states, C candidate actions of a state, S slots of an action. An action is a row of S
+non-negative int32; in a table of candidates [N, C, S], a first slot of -1 marks an empty place.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from l2s.arrays import Array, Bools, Floats, Ints
+from l2s.errors import UserError
+
+
+@dataclass(frozen=True, slots=True)
+class States:
+    """N states of one space. They are values: nothing ever writes into these arrays."""
+
+    example: Ints  # [N] which of the space's inputs
+    step: Ints  # [N] how many actions were taken
+    data: Array  # [N, ...] the space's own; of one width and type throughout the space
+
+    @staticmethod
+    def first(data: Array) -> "States":
+        """The start states, given a row of data for each input."""
+        return States(np.arange(len(data), dtype=np.int32), np.zeros(len(data), np.int32), data)
+
+    @staticmethod
+    def join(parts: Sequence["States"]) -> "States":
+        if len(parts) == 1:
+            return parts[0]
+        return States(
+            np.concatenate([part.example for part in parts]),
+            np.concatenate([part.step for part in parts]),
+            np.concatenate([part.data for part in parts]),
+        )
+
+    def after(self, data: Array) -> "States":
+        """The states one step later, which hold `data`."""
+        return States(self.example, self.step + 1, data)
+
+    def __len__(self) -> int:
+        return len(self.example)
+
+    def __getitem__(self, rows: Ints | Bools | slice) -> "States":
+        if isinstance(rows, slice):
+            return States(self.example[rows], self.step[rows], self.data[rows])
+        at = rows.nonzero()[0] if rows.dtype == bool else rows
+        return States(self.example.take(at), self.step.take(at), self.data.take(at, axis=0))
+
+
+@dataclass(frozen=True)
+class Paths:
+    """P whole trajectories. Path p took `actions[i]` in `states[i]` for starts[p] <= i < starts[p + 1]."""
+
+    states: States  # [N]
+    actions: Ints  # [N, S]
+    starts: Ints  # [P + 1]
+    ends: States  # [P]
+
+    @property
+    def path(self) -> Ints:
+        """The path that each of the N states lies on."""
+        return np.repeat(np.arange(len(self.ends)), np.diff(self.starts))
+
+
+class Space(ABC):
+    """The search spaces of a batch of inputs. It never sees a target.
+
+    Derive from `ListedSpace` or `SlottedSpace`. Apart from `final`, `key` and `describe`, methods
+    are only given states that are not final, and at least one.
+    """
+
+    slots: tuple[int, ...]
+    """How many values each slot of an action can take."""
+
+    step_bound: int = 10_000
+    """An episode of more steps than this is reported as one that never ends."""
+
+    @abstractmethod
+    def start(self) -> States:
+        """The start state of each input, in order."""
+
+    @abstractmethod
+    def final(self, states: States) -> Bools:
+        """Whether each state ends its episode. Every other state has a legal action."""
+
+    @abstractmethod
+    def step(self, states: States, actions: Ints) -> States:
+        """The states that legal actions [N, S] lead to."""
+
+    @abstractmethod
+    def outputs(self, paths: Paths) -> list[Any]:
+        """What each path produced."""
+
+    @abstractmethod
+    def sample(self, states: States, chance: Floats) -> Ints:
+        """A legal action [N, S] of each state, picked by the uniform numbers `chance` [N, S]."""
+
+    def key(self, states: States) -> Ints | None:
+        """Rows [N, K] that are equal only where the futures are, or None to merge nothing.
+
+        A key covers all that legality, any policy's view, the reference and the remaining loss depend
+        on. The engine adds the example, the step and the driving policy.
+        """
+        return None
+
+    def skip(self, states: States, skipped: Ints, later: Ints) -> Ints:
+        """For TA: what the actions `later` [N, S] become when `skipped` [N, S] is left out before them.
+
+        `states` are the ones in which `skipped` would have been taken.
+        """
+        raise UserError(
+            "TA needs to leave actions out of a demonstration, and this task's search space does not say "
+            "how (it has no `skip`). Use --algo tg or --algo dagger."
+        )
+
+    @property
+    def can_skip(self) -> bool:
+        return type(self).skip is not Space.skip
+
+    def describe(self, states: States) -> list[str]:
+        """Each state as a line of text, for demonstrations and traces."""
+        return [str(row) for row in states.data]
+
+    def name(self, states: States, actions: Ints) -> list[str]:
+        """Each action [N, S] as text."""
+        return [" ".join(map(str, action)) for action in actions.tolist()]
+
+
+class ListedSpace(Space):
+    """A space that can list a state's actions.
+
+    Search decides the first slot. A second slot, if there is one, is a label: it annotates the output,
+    changes neither the next state nor the loss, and is taught by `Reference.teach` with no roll-outs.
+    """
+
+    @abstractmethod
+    def legal(self, states: States) -> Ints:
+        """The first slots [N, C] of the legal actions, with -1 in empty places.
+
+        Unless `Featured.action_codes` says otherwise, C is `slots[0]` and place c holds c or -1.
+        """
+
+    def bias(self, states: States) -> Floats | None:
+        """Amounts [N, C] or [C] that policies add to the scores of `legal` when they choose."""
+        return None
+
+    def actions(self, first: Ints) -> Ints:
+        """Whole actions [..., S] with these first slots and no label."""
+        if len(self.slots) == 1:
+            return first[..., None]
+        return np.stack([first, np.full_like(first, -1)], axis=-1)
+
+    def sample(self, states: States, chance: Floats) -> Ints:
+        legal = self.legal(states)
+        return self.actions(legal[np.arange(len(states)), pick(legal >= 0, chance[:, 0])])
+
+
+class SlottedSpace(Space):
+    """A space with too many actions to list. Slots are chosen one after another, under masks."""
+
+    @abstractmethod
+    def mask(self, states: States, earlier: Ints) -> Bools:
+        """The values [N, slots[s]] that slot s may take after the slots `earlier` [N, s].
+
+        Every value that it allows leads on to at least one legal action.
+        """
+
+    def sample(self, states: States, chance: Floats) -> Ints:
+        actions = np.zeros((len(states), len(self.slots)), np.int32)
+        for slot in range(len(self.slots)):
+            actions[:, slot] = pick(self.mask(states, actions[:, :slot]), chance[:, slot])
+        return actions
+
+
+def pick(allowed: Bools, chance: Floats) -> Ints:
+    """One of the allowed columns of each row [N, C], evenly, by the uniform numbers `chance` [N]."""
+    seen = allowed.cumsum(axis=1)
+    column: Ints = (seen > chance[:, None] * seen[:, -1:]).argmax(axis=1)
+    return column
+
+
+class Loss:
+    """The loss of a batch of examples: the sum of `step` along a path, plus `end`."""
+
+    def step(self, states: States, actions: Ints) -> Floats | float:
+        """What taking the actions [N, S] loses at once: [N], or one number for all."""
+        return 0.0
+
+    def end(self, states: States) -> Floats | float:
+        """What is lost on ending in these final states: [N], or one number for all."""
+        return 0.0
+
+
+class Driver(ABC):
+    """Anything that can choose actions: a reference, a policy, or a mixture of them."""
+
+    @abstractmethod
+    def act(self, states: States) -> Ints:
+        """A legal action [N, S] for each state."""
+
+
+class Reference(Driver):
+    """The teacher of a batch of examples. It may see the targets, and may be poor."""
+
+    @abstractmethod
+    def best(self, states: States) -> Ints:
+        """Every action [N, C, S] that it finds best, in its order of preference, from any state."""
+
+    def act(self, states: States) -> Ints:
+        best = self.best(states)
+        return best[np.arange(len(states)), (best[:, :, 0] >= 0).argmax(axis=1)]
+
+    def cost_to_go(self, states: States) -> Floats | None:
+        """Exactly the loss [N] still to come when it drives on, with NaN where there is no closed form."""
+        return None
+
+    def teach(self, states: States, actions: Ints) -> Ints:
+        """The right label [N] for each action [N, S] of a space with labels, or -1 if it has none."""
+        return np.full(len(states), -1, np.int32)
