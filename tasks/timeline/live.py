@@ -1,0 +1,45 @@
+"""Deciding on sentences one at a time, as they arrive."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from l2s.tasks.timeline.encoder import Encoder
+from l2s.tasks.timeline.events import Sentence
+from l2s.tasks.timeline.features import Listener
+from l2s.tasks.timeline.similarity import resembles
+from l2s.tasks.timeline.space import SELECT, SummarySpace
+from l2s.tasks.timeline.stream import Stream
+from l2s.tasks.timeline.words import split
+
+if TYPE_CHECKING:
+    from l2s.search.predictor import Predictor
+
+
+class LiveSummary:
+    """The summary of one event. It keeps the selected sentences, and nothing of a skipped one."""
+
+    def __init__(
+        self,
+        predictor: "Predictor",
+        encoder: Encoder,
+        listener: Listener,
+        threshold: float,
+        max_similarity: float,
+    ) -> None:
+        self._predictor, self._encoder, self._listener = predictor, encoder, listener
+        self._threshold, self._max_similarity = threshold, max_similarity
+        self._selected = encoder.encode(listener, split([]))
+        self._shown = np.zeros(0, np.int64)  # the selected ones that passed the similarity filter
+
+    def takes(self, sentence: Sentence) -> bool:
+        given = len(self._selected.time)
+        stream = Stream.join([self._selected, self._encoder.encode(self._listener, split([sentence]))])
+        space = SummarySpace([stream], [self._threshold], given=given)
+        if self._predictor.driver(space).act(space.start())[0, 0] != SELECT:
+            return False
+        self._selected = stream
+        if resembles(stream, given, self._shown, self._max_similarity):
+            return False
+        self._shown = np.append(self._shown, given)
+        return True

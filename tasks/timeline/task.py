@@ -1,0 +1,252 @@
+"""Streaming timeline summarization (Kedzie, Diaz and McKeown 2016)."""
+
+import json
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+import numpy as np
+from annotated_types import Gt, Le
+from pydantic import AllowInfNan
+
+from l2s.errors import UserError
+from l2s.files.splits import find_splits
+from l2s.files.text import STDIN, Reading, extension
+from l2s.options import NonNegative, Size
+from l2s.space import States
+from l2s.task import Example, Task
+from l2s.tasks.timeline import jsonl, trec
+from l2s.tasks.timeline.encoder import Encoder, fit_encoder
+from l2s.tasks.timeline.events import Event, Judgements, Sentence
+from l2s.tasks.timeline.features import Listener
+from l2s.tasks.timeline.generate import generate_event
+from l2s.tasks.timeline.live import LiveSummary
+from l2s.tasks.timeline.losses import Greedy, LossName, SummaryLoss
+from l2s.tasks.timeline.scoring import report
+from l2s.tasks.timeline.space import SummarySpace
+from l2s.tasks.timeline.stream import Stream
+
+if TYPE_CHECKING:
+    from l2s.search.predictor import Predictor
+
+_THRESHOLDS = np.arange(-3, 3.1, 0.25)
+_REDRAWS = 20
+_JSON_LINES = (".jsonl", ".ndjson", ".json")
+
+
+@dataclass(frozen=True)
+class Options:
+    loss: LossName = "f1_h"
+    sample_size: Size = 100
+    samples: Size = 10
+    focus: Annotated[NonNegative, Le(10)] = 2.0
+    threshold: Annotated[float, AllowInfNan(False)] | None = None
+    max_similarity: Annotated[float, Gt(0), Le(1)] = 1.0
+    max_sentences: Size = 20_000
+
+
+class Timeline(Task):
+    """Summarize a news event as it unfolds: select or skip each sentence of a stream."""
+
+    options: Options = Options()
+    prediction_options = ("threshold", "max_similarity", "max_sentences")
+    varies = True
+
+    @cached_property
+    def encoder(self) -> Encoder:
+        return Encoder.of(self.fitted)
+
+    @property
+    def threshold(self) -> float:
+        return self.fitted.get("threshold", 0.0) if self.options.threshold is None else self.options.threshold
+
+    # Search
+
+    def make_space(self, inputs: Sequence[Stream]) -> SummarySpace:
+        return SummarySpace(inputs, [self.threshold], self.options.max_similarity)
+
+    def make_loss(self, space: SummarySpace, targets: Sequence[Judgements]) -> SummaryLoss:
+        return SummaryLoss(self.options.loss, space, targets)
+
+    def make_reference(self, name: str, space: SummarySpace, targets: Sequence[Judgements]) -> Greedy:
+        return Greedy(space, targets, self.make_loss(space, targets))
+
+    def references(self) -> Sequence[str]:
+        return ("greedy",)
+
+    def defaults(self, algo: str, policy: str, generated: bool) -> Mapping[str, Any]:
+        return {"epochs": 3}
+
+    # Examples
+
+    def generate(self, split: str, rng: np.random.Generator) -> Sequence[Example]:
+        names = [f"{split}-{number + 1}" for number in range(12 if split == "train" else 4)]
+        return [jsonl.as_example(generate_event(name, rng), labelled=True) for name in names]
+
+    def read(self, path: Path, reading: Reading) -> Sequence[Example]:
+        if path.is_dir() and trec.holds_topics(path):
+            return trec.read_trec(path, reading)
+        if path.is_dir():
+            return [example for file in _event_files(path) for example in jsonl.read_events(file, reading)]
+        if extension(path) in (".xml", ".tsv"):
+            raise UserError(
+                f"{path} looks like one of TREC's files, which are read together. Name its folder."
+            )
+        return jsonl.read_events(path, reading)
+
+    def read_folder(self, folder: Path, reading: Reading) -> Mapping[str, Sequence[Example]]:
+        if not folder.is_dir() or (
+            not trec.holds_topics(folder) and any(map(_names_split, _event_files(folder)))
+        ):
+            splits = find_splits(folder, lambda path: extension(path) in _JSON_LINES)
+            if others := [path for path in _event_files(folder) if path not in splits.values()]:
+                raise UserError(
+                    f"{splits['train']} is named as a split, but {others[0].name} is not. "
+                    "Rename one of them, or name the files with --train, --dev and --test."
+                )
+            return {split: self.read(path, reading) for split, path in splits.items()}
+        ordered = sorted(self.read(folder, reading), key=lambda example: _natural(example.input.name))
+        dealt: dict[str, list[Example]] = {"train": []}
+        for index, example in enumerate(ordered):
+            dealt.setdefault(("train", "dev", "test", "train", "train")[index % 5], []).append(example)
+        return dealt
+
+    def accept(self, value: Any) -> Event:
+        return value if isinstance(value, Event) else jsonl.as_example(value, labelled=False).input
+
+    def examples(self, items: Sequence[Any]) -> list[Example]:
+        # An event's dictionary holds its own judgements.
+        return super().examples(
+            [jsonl.as_example(item, labelled=True) if isinstance(item, Mapping) else item for item in items]
+        )
+
+    def fit(self, examples: Sequence[Example]) -> Mapping[str, Any]:
+        # An earlier run's policy has learned the meaning of that run's estimates, so they stay.
+        return vars(self.encoder if self.fitted else fit_encoder(examples))
+
+    def encode(self, inputs: Sequence[Event]) -> Sequence[Stream]:
+        for event in inputs:
+            if len(event.sentences) > self.options.max_sentences:
+                raise UserError(
+                    f"Event {event.name} has {len(event.sentences)} sentences, and the limit is "
+                    f"{self.options.max_sentences} (raise it with --set max_sentences=N)."
+                )
+        lexicon = self.encoder.lexicon()
+        return [self.encoder.encode(Listener(event, lexicon), event.words) for event in inputs]
+
+    def size(self, encoded: Stream) -> int:
+        return min(len(encoded.time), self.options.sample_size)
+
+    def training_set(self, examples: Sequence[Example]) -> Sequence[Example]:
+        whole = [Example(self.encoder.encode_training(example), example.target) for example in examples]
+        return whole * self.options.samples
+
+    def vary(self, example: Example, rng: np.random.Generator) -> Example:
+        """Some of the stream's sentences, in order, drawn with odds of salience to the power `focus`."""
+        stream, judgements = example
+        if len(stream.time) <= self.options.sample_size:
+            return example
+        log_odds = self.options.focus * np.log(stream.salience + 1e-3)
+        for _ in range(_REDRAWS):
+            rows = np.sort(np.argsort(-log_odds - rng.gumbel(size=len(log_odds)))[: self.options.sample_size])
+            if np.diff(judgements.starts)[rows].any():
+                break
+        return Example(stream.take(rows), judgements.take(rows))
+
+    # Scores
+
+    def goals(self) -> Mapping[str, Literal["max", "min"]]:
+        goal = "f1" if self.options.loss == "dice" else self.options.loss
+        return dict.fromkeys((goal, "f1", "h", "f1_h"), "max")
+
+    def metrics(self, examples: Sequence[Example], outputs: Sequence[Sequence[int]]) -> Mapping[str, float]:
+        return report(
+            [example.input for example in examples], [example.target for example in examples], outputs
+        )
+
+    def baselines(self, inputs: Sequence[Event]) -> Mapping[str, Sequence[Any]]:
+        return {"take all": [list(range(len(event.sentences))) for event in inputs]}
+
+    def warnings(self, examples: Sequence[Example], outputs: Sequence[Sequence[int]]) -> Sequence[str]:
+        empty = sum(not output for output in outputs)
+        if 2 * empty < len(outputs):
+            return ()
+        return (
+            f"{empty} of the {len(outputs)} dev summaries are empty. A lower --set threshold selects more.",
+        )
+
+    def tune(self, predictor: "Predictor", dev: Sequence[Example]) -> Mapping[str, Any]:
+        if self.options.threshold is not None:
+            return {}
+        streams = self.encode([example.input for example in dev])
+        space = SummarySpace(streams, _THRESHOLDS.tolist(), self.options.max_similarity)
+        driver, states, ends = predictor.driver(space), space.start(), []
+        while len(states):
+            final = space.final(states)
+            if final.any():
+                ends.append(states[final])
+                states = states[~final]
+            else:
+                states = space.step(states, driver.act(states))
+        ended = States.join(ends)
+        summaries = space.summaries(ended[np.argsort(ended.example)])
+        goal, count = next(iter(self.goals())), len(_THRESHOLDS)
+        scores = [self.metrics(dev, summaries[index::count])[goal] for index in range(count)]
+        # A few events give a jagged curve, whose highest point is mostly luck.
+        smooth = np.convolve(np.pad(scores, 2, "edge"), [1, 2, 3, 2, 1], "valid")
+        return {"threshold": float(_THRESHOLDS[np.lexsort((np.abs(_THRESHOLDS), -smooth))[0]])}
+
+    # Predictions
+
+    def format(self, input: Event, output: Sequence[int]) -> str:
+        return "".join(_line(input, input.sentences[index]) for index in output)
+
+    def predict_file(self, predictor: "Predictor", path: Path, reading: Reading) -> Iterator[str]:
+        if path.is_dir() and trec.holds_topics(path):
+            events = [example.input for example in trec.read_trec(path, reading)]
+            yield from map(trec.run_lines, events, predictor.predict(events))
+            return
+        lexicon = self.encoder.lexicon()
+        for item in self._arrivals(path, reading):
+            if isinstance(item, Event):
+                event, listener = item, Listener(item, lexicon)
+                summary = LiveSummary(
+                    predictor, self.encoder, listener, self.threshold, self.options.max_similarity
+                )
+            elif summary.takes(item):
+                yield _line(event, item)
+
+    def _arrivals(self, path: Path, reading: Reading) -> Iterator[Event | Sentence]:
+        """Each event and then its sentences: from a pipe as they come, and from files in order of time."""
+        if path == STDIN or path.is_fifo():
+            for _, item in jsonl.read_items(path, reading):
+                yield item.event if isinstance(item, jsonl.Opening) else item
+        else:
+            for event, _ in self.read(path, reading):
+                yield from (event, *event.sentences)
+
+
+def _line(event: Event, sentence: Sentence) -> str:
+    record = sentence.record or {"time": sentence.time, "text": sentence.text}
+    return json.dumps({"event": event.name, **record}, ensure_ascii=False) + "\n"
+
+
+def _event_files(folder: Path) -> list[Path]:
+    files = [
+        path for path in sorted(folder.iterdir()) if extension(path) in _JSON_LINES and path.name[0] != "."
+    ]
+    if not files:
+        raise UserError(f"{folder} holds neither TREC topics (an .xml file) nor events in .jsonl files.")
+    return files
+
+
+def _names_split(path: Path) -> bool:
+    return not {"train", "training"}.isdisjoint(re.split("[^a-z]", path.name.lower()))
+
+
+def _natural(name: str) -> list[int | str]:
+    """A key that sorts `event 9` before `event 10`."""
+    return [int(part) if index % 2 else part for index, part in enumerate(re.split(r"(\d+)", name))]
