@@ -23,6 +23,11 @@ def kernel(function: _F) -> _F:
     return cast(_F, numba.njit(cache=True, error_model="numpy")(function))
 
 
+def summing_kernel(function: _F) -> _F:
+    """A kernel whose sums may be reordered, which lets dot products use vector instructions."""
+    return cast(_F, numba.njit(cache=True, error_model="numpy", fastmath={"reassoc", "nsz"})(function))
+
+
 def starts_of(lengths: Any) -> Ints:
     """Where each of a row of segments starts, and last their total length: [len(lengths) + 1]."""
     starts = np.zeros(len(lengths) + 1, np.int64)

@@ -14,3 +14,7 @@ def unknown(kind: str, name: str, known: Iterable[str]) -> UserError:
     close = get_close_matches(name.lower(), names, n=1)
     guess = f" Did you mean {close[0]!r}?" if close else ""
     return UserError(f"There is no {kind} {name!r}.{guess} Choose from: {', '.join(names) or '(none)'}.")
+
+
+class Interrupted(KeyboardInterrupt):
+    """Ctrl-C during training. Its message says how to go on."""

@@ -14,6 +14,11 @@ import numpy as np
 from l2s.arrays import Array, Bools, Floats, Ints
 from l2s.errors import UserError
 
+NO_SKIP = (
+    "TA leaves actions out of a demonstration, and this task's search space does not say how "
+    "(it has no `skip`). Use --algo tg or --algo dagger."
+)
+
 
 @dataclass(frozen=True, slots=True)
 class States:
@@ -70,8 +75,8 @@ class Paths:
 class Space(ABC):
     """The search spaces of a batch of inputs. It never sees a target.
 
-    Derive from `ListedSpace` or `SlottedSpace`. Apart from `final`, `key` and `describe`, methods
-    are only given states that are not final, and at least one.
+    Derive from `ListedSpace` or `SlottedSpace`. Its methods are given at least one state, and apart from
+    `final`, `key` and `describe`, none that is final.
     """
 
     slots: tuple[int, ...]
@@ -79,6 +84,9 @@ class Space(ABC):
 
     step_bound: int = 10_000
     """An episode of more steps than this is reported as one that never ends."""
+
+    may_loop: bool = False
+    """Whether a path can return to a key that it has had. Prediction then ends the path there."""
 
     @abstractmethod
     def start(self) -> States:
@@ -113,14 +121,15 @@ class Space(ABC):
 
         `states` are the ones in which `skipped` would have been taken.
         """
-        raise UserError(
-            "TA needs to leave actions out of a demonstration, and this task's search space does not say "
-            "how (it has no `skip`). Use --algo tg or --algo dagger."
-        )
+        raise UserError(NO_SKIP)
 
     @property
     def can_skip(self) -> bool:
         return type(self).skip is not Space.skip
+
+    @property
+    def has_labels(self) -> bool:
+        return isinstance(self, ListedSpace) and len(self.slots) > 1
 
     def describe(self, states: States) -> list[str]:
         """Each state as a line of text, for demonstrations and traces."""
@@ -216,7 +225,10 @@ class Reference(Driver):
         return best[np.arange(len(states)), (best[:, :, 0] >= 0).argmax(axis=1)]
 
     def cost_to_go(self, states: States) -> Floats | None:
-        """Exactly the loss [N] still to come when it drives on, with NaN where there is no closed form."""
+        """Exactly the loss [N] still to come when it drives on, with NaN where there is no closed form.
+
+        The states may be final.
+        """
         return None
 
     def teach(self, states: States, actions: Ints) -> Ints:

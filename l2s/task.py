@@ -61,12 +61,16 @@ class Task(ABC):
         """The names of its references, the default first."""
         return ("default",)
 
-    def policies(self) -> Mapping[str, str]:
-        """The policies that fit it, the default first, each as `module:Class`."""
+    def policies(self) -> Mapping[str, Any]:
+        """The policies that fit it, the default first, each as a class or as `module:Class`."""
         return {"linear": LINEAR}
 
     def default_algo(self) -> str:
         return "lols"
+
+    def option_defaults(self, generated: bool) -> Mapping[str, Any]:
+        """Defaults for its own options that depend on whether the run has data of the user's."""
+        return {}
 
     def defaults(self, algo: str, policy: str, generated: bool) -> Mapping[str, Any]:
         """Its own defaults for `epochs` or `minutes`, `objective`, and settings of the policy or algorithm.

@@ -43,7 +43,10 @@ class Featured(ListedSpace):
         """A row for each state. Each feature has a weight for every action."""
 
     def shared_features(self) -> Rows | None:
-        """Rows that many states share, such as a token's. They are scored once for the batch."""
+        """Rows that many states share, such as a token's. They are scored once for the batch.
+
+        They need a fixed set of actions: a space with `action_codes` has none.
+        """
         return None
 
     def shared_row(self, states: States) -> Ints:

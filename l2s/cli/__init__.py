@@ -1,0 +1,45 @@
+"""The `l2s` command. Commands import the framework only when they run, so that `--help` is quick."""
+
+import os
+import sys
+
+import typer
+
+from l2s.cli import predicting, training
+from l2s.errors import UserError
+from l2s.text import printable
+
+app = typer.Typer(
+    help="Learning to search: train a policy that matches a reference policy, or beats it.",
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+)
+app.command()(training.train)
+app.command()(predicting.predict)
+app.command("eval")(predicting.evaluate)
+app.command()(training.demos)
+
+
+@app.command()
+def tasks() -> None:
+    """List the installed tasks."""
+    from l2s.registry import installed, load_task
+
+    for name in sorted(installed()):
+        task = load_task(name)
+        print(f"{name}: {(task.__doc__ or '').strip().partition(chr(10))[0]}")
+        print(f"    policies: {', '.join(task.policies())}; references: {', '.join(task.references())}")
+        if options := vars(task.options):
+            print(f"    settings: {', '.join(f'{key}={value}' for key, value in options.items())}")
+
+
+def main() -> None:
+    # Idle BLAS threads spin, which costs CPU time and gains nothing here. --threads sets torch's.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    try:
+        app(prog_name="l2s")
+    except UserError as error:
+        print(printable(f"Error: {error}"), file=sys.stderr)
+        sys.exit(2)

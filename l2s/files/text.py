@@ -41,7 +41,9 @@ class Reading:
         """Whether an example is within the limit on tokens. If not, it is a broken record."""
         if tokens > self.limits.max_tokens:
             limit = self.limits.max_tokens
-            self.fault(path, line, f"{tokens} tokens, and the limit is {limit} (raise it with --set max_tokens=N)")
+            self.fault(
+                path, line, f"{tokens} tokens, and the limit is {limit} (raise it with --set max_tokens=N)"
+            )
         return tokens <= self.limits.max_tokens
 
     def lines(self, path: Path) -> Iterator[tuple[int, str]]:

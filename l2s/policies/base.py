@@ -17,6 +17,18 @@ Weights = Mapping[str, Array]
 ObjectiveName = Literal["likelihood", "kl", "expected", "regression"]
 
 
+def nested(parts: Mapping[str, Weights]) -> Weights:
+    """Several sets of arrays as one, each under its name."""
+    return {f"{part}/{name}": array for part, arrays in parts.items() for name, array in arrays.items()}
+
+
+def within(part: str, arrays: Weights) -> Weights:
+    """One of the sets that `nested` joined."""
+    return {
+        key.removeprefix(f"{part}/"): array for key, array in arrays.items() if key.startswith(f"{part}/")
+    }
+
+
 @dataclass(frozen=True)
 class Objective:
     """How a state's regrets become a gradient."""
@@ -24,6 +36,11 @@ class Objective:
     objective: ObjectiveName = "likelihood"
     temperature: Positive = 0.3  # kl: the target is softmax(-regret / temperature)
     weighted: bool = False  # likelihood and kl: a state counts in proportion to its largest regret
+
+    def unused(self) -> dict[str, str]:
+        """The settings that this objective does not have, each with the reason."""
+        idle = {"likelihood": ["temperature"], "kl": []}.get(self.objective, ["temperature", "weighted"])
+        return dict.fromkeys(idle, f"the objective is {self.objective}")
 
 
 class Scorer(Driver):
@@ -112,7 +129,7 @@ class Policy(ABC):
         return {}
 
     @classmethod
-    def use_threads(cls, threads: int) -> None:  # noqa: B027
+    def use_threads(cls, threads: int) -> None:
         """Set how many threads this process computes with."""
 
     @abstractmethod

@@ -13,7 +13,7 @@ from torch import Tensor, nn
 from l2s.arrays import Array
 from l2s.errors import UserError
 from l2s.options import NonNegative, Positive, Share
-from l2s.policies.base import Learner, Objective, Policy, Weights
+from l2s.policies.base import Learner, Objective, Policy, Weights, nested, within
 from l2s.task import Task
 
 _RAMP = 0.03  # the share of the schedule over which the learning rate climbs
@@ -95,7 +95,9 @@ class NetworkLearner(Learner):
 
     def _step(self, minibatch: Any, done: float) -> float:
         options = self.policy.options
-        self.optimiser.param_groups[0]["lr"] = options.lr * max(0, min(done / _RAMP, (1 - done) / (1 - _RAMP)))
+        self.optimiser.param_groups[0]["lr"] = options.lr * max(
+            0, min(done / _RAMP, (1 - done) / (1 - _RAMP))
+        )
         value = self.policy.objective(minibatch, self.objective)
         value.backward()
         nn.utils.clip_grad_norm_(self.parameters, _CLIP, foreach=True)
@@ -114,22 +116,22 @@ class NetworkLearner(Learner):
         return {name: value.cpu().numpy().copy() for name, value in self.average.items()}
 
     def state(self) -> Weights:
-        state = {"steps": np.array([self.steps])}
-        state |= {f"current/{name}": value for name, value in self.policy.weights().items()}
-        state |= {f"average/{name}": value for name, value in self.averaged().items()}
-        for index, moments in self.optimiser.state_dict()["state"].items():
-            state |= {f"adam/{index}/{name}": value.cpu().numpy() for name, value in moments.items()}
-        return state
+        moments = {
+            f"adam{index}": {name: value.cpu().numpy() for name, value in values.items()}
+            for index, values in self.optimiser.state_dict()["state"].items()
+        }
+        parts = {"current": self.policy.weights(), "average": self.averaged(), **moments}
+        return {"steps": np.array([self.steps]), **nested(parts)}
 
     def restore(self, state: Weights) -> None:
         self.steps = int(state["steps"][0])
-        _fill(self.network.state_dict(), {name: state[f"current/{name}"] for name in self.average})
-        _fill(self.average, {name: state[f"average/{name}"] for name in self.average})
-        moments: dict[int, dict[str, Tensor]] = {}
-        for key, value in state.items():
-            if key.startswith("adam/"):
-                _, index, name = key.split("/")
-                moments.setdefault(int(index), {})[name] = torch.tensor(value)
+        _fill(self.network.state_dict(), within("current", state))
+        _fill(self.average, within("average", state))
+        moments = {
+            index: {name: torch.tensor(value) for name, value in values.items()}
+            for index in range(len(self.parameters))
+            if (values := within(f"adam{index}", state))
+        }
         self.optimiser.load_state_dict({**self.optimiser.state_dict(), "state": moments})
 
 

@@ -1,0 +1,3 @@
+from l2s.cli import main
+
+main()

@@ -1,0 +1,13 @@
+"""AggreVaTe (Ross and Bagnell 2014): DAgger's roll-in, with the reference's cost-to-go as the costs."""
+
+from dataclasses import dataclass
+
+from l2s.algorithms.dagger import Dagger
+from l2s.search.lesson import Lesson
+from l2s.search.search import Costing, Search
+
+
+@dataclass(frozen=True)
+class Aggrevate(Dagger, Costing):
+    def lesson(self, search: Search) -> Lesson:
+        return search.rolled_out(self.roll_in(search), search.reference, self)

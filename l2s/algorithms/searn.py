@@ -1,0 +1,62 @@
+"""SEARN (Daumé, Langford and Marcu 2009): each round blends a new classifier into a stochastic mixture."""
+
+from dataclasses import dataclass
+from typing import Annotated
+
+import numpy as np
+from annotated_types import Gt, Le
+
+from l2s.algorithms.base import Algorithm, Online
+from l2s.policies.base import Objective, Policy, Weights, nested, within
+from l2s.search.lesson import Lesson
+from l2s.search.predictor import Ensemble
+from l2s.search.search import Costing, Search
+
+
+@dataclass(frozen=True)
+class Searn(Algorithm, Costing):
+    alpha: Annotated[float, Gt(0), Le(1)] = 0.5  # the new classifier's share of the next mixture
+
+    def lesson(self, search: Search) -> Lesson:
+        beta = (1 - self.alpha) ** search.chance.pass_  # what is left of the reference
+        paths = search.roll_in(search.mixed("mixture", beta, "roll-in"))
+        return search.rolled_out(paths, search.mixed("mixture", beta, "roll-out"), self)
+
+    def regime(self, policy: Policy, objective: Objective) -> Online:
+        return Rounds(policy, objective, self.alpha)
+
+
+class Rounds(Online):
+    """A pass is a round. The mixture stands still while a new classifier learns from all its examples."""
+
+    def __init__(self, policy: Policy, objective: Objective, alpha: float) -> None:
+        self.untrained, self.objective, self.alpha = policy, objective, alpha
+        self.classifiers: list[Policy] = []
+        self._begin_round()
+
+    def _begin_round(self) -> None:
+        fresh = {name: array.copy() for name, array in self.untrained.weights().items()}
+        super().__init__(self.untrained.with_weights(fresh), self.objective)
+
+    def current(self) -> Ensemble:
+        """The classifiers so far, without the reference."""
+        members = self.classifiers or [self.untrained]
+        shares = (1 - self.alpha) ** np.arange(len(members))[::-1]
+        return Ensemble(list(members), (shares / shares.sum()).tolist())
+
+    def schedule(self, of_run: float, of_pass: float) -> float:
+        return of_pass
+
+    def end_pass(self) -> Ensemble:
+        self.classifiers += super().end_pass().members
+        self._begin_round()
+        return self.current()
+
+    def state(self) -> Weights:
+        parts = {str(number): classifier.weights() for number, classifier in enumerate(self.classifiers)}
+        return nested({**parts, "new": super().state()})
+
+    def restore(self, state: Weights) -> None:
+        super().restore(within("new", state))
+        while weights := within(str(len(self.classifiers)), state):
+            self.classifiers.append(self.untrained.with_weights(weights))

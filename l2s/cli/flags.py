@@ -1,0 +1,58 @@
+"""The options that several commands share."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from l2s.errors import UserError
+
+Task = Annotated[str | None, Option(help="An installed task, FILE.py or module:Class.", metavar="NAME")]
+Algo = Annotated[str | None, Option(help="tg, ta, dagger, aggrevate, searn, lols or bandit.", metavar="NAME")]
+Beta = Annotated[str | None, Option(help="The chance that a roll-out uses the reference.", metavar="P")]
+Rollin = Annotated[str | None, Option(help="reference, mixture or learned.", metavar="WHO")]
+Rollout = Rollin
+Policy = Annotated[str | None, Option(help="One of the task's policies: see `l2s tasks`.", metavar="NAME")]
+Reference = Annotated[
+    str | None, Option(help="One of the task's references, or a trained run.", metavar="NAME")
+]
+Objective = Annotated[str | None, Option(help="likelihood, kl, expected or regression.", metavar="NAME")]
+Settings = Annotated[
+    list[str] | None, Option("--set", help="A setting of the task, policy or algorithm.", metavar="KEY=VALUE")
+]
+Data = Annotated[Path | None, Option(help="A folder with train, dev and test files.", metavar="DIR")]
+Train = Annotated[Path | None, Option(help="The training file.", metavar="FILE")]
+Dev = Annotated[Path | None, Option(help="The file on which the best pass is chosen.", metavar="FILE")]
+Test = Annotated[Path | None, Option(help="The file that is scored once, at the end.", metavar="FILE")]
+Limit = Annotated[int | None, Option(help="Train on N examples, spread over the set.", metavar="N")]
+SkipBad = Annotated[bool, Option("--skip-bad", help="Leave broken records out, and say how many.")]
+Epochs = Annotated[int | None, Option(help="Passes over the training set.", metavar="N")]
+Minutes = Annotated[float | None, Option(help="Wall time to train for.", metavar="M")]
+Seed = Annotated[int | None, Option(help="The seed of all chance; 0 by default.", metavar="N")]
+Threads = Annotated[int | None, Option(help="Threads of a torch policy; 1 by default.", metavar="N")]
+Device = Annotated[
+    str | None, Option(help="Where a torch policy runs: cpu (the default) or cuda.", metavar="D")
+]
+Workers = Annotated[int | None, Option(help="Work on N Ray actors.", metavar="N")]
+RayAddress = Annotated[str | None, Option(help="Join this Ray cluster.", metavar="ADDRESS")]
+Config = Annotated[Path | None, Option(help="Options from a TOML file. Flags override it.", metavar="FILE")]
+InitFrom = Annotated[Path | None, Option(help="Start from this run's weights.", metavar="RUN")]
+Json = Annotated[bool, Option("--json", help="Print the result as one JSON object.")]
+RunPath = Annotated[Path, Argument(help="A run directory.", metavar="RUN")]
+OutFile = Annotated[Path | None, Option(help="Write here, not to standard output.", metavar="FILE")]
+
+
+def parse_settings(pairs: list[str] | None) -> dict[str, str]:
+    settings = {}
+    for pair in pairs or []:
+        key, equals, value = pair.partition("=")
+        if not equals:
+            raise UserError(f"--set takes KEY=VALUE, not {pair!r}.")
+        settings[key.strip().replace("-", "_")] = value.strip()
+    return settings
+
+
+def given(parameters: dict[str, Any]) -> dict[str, Any]:
+    """A command's parameters as the Python API takes them. A switch that is off counts as not given."""
+    options = {name: value for name, value in parameters.items() if value is not False}
+    return options | {"settings": parse_settings(parameters["settings"])}

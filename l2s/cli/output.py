@@ -1,0 +1,55 @@
+"""What commands print."""
+
+import sys
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+from l2s.errors import UserError
+from l2s.text import number, printable
+
+
+def write(pieces: Iterable[str], out: Path | None) -> None:
+    """UTF-8 text to standard output as it comes, or to a file, which is replaced only when all is there."""
+    if out is not None:
+        from l2s.runs.tensors import write_atomically
+
+        if not out.parent.is_dir():
+            raise UserError(f"Cannot write {out}: there is no folder {out.parent}.")
+        content = "".join(pieces).encode()
+        if out.is_symlink() or (
+            out.exists() and not out.is_file()
+        ):  # such as /dev/stdout: not ours to replace
+            out.write_bytes(content)
+        else:
+            write_atomically(out, content)
+        return
+    for piece in pieces:
+        sys.stdout.buffer.write((printable(piece) if sys.stdout.isatty() else piece).encode())
+        sys.stdout.buffer.flush()
+
+
+def score_table(rows: Mapping[str, Mapping[str, float]]) -> str:
+    """A line for each metric and a column for each set of scores."""
+    rows = {title: scores for title, scores in rows.items() if scores}
+    metrics = dict.fromkeys(name for scores in rows.values() for name in scores)
+    table = [["", *rows]]
+    table += [
+        [name, *(number(scores[name]) if name in scores else "" for scores in rows.values())]
+        for name in metrics
+    ]
+    widths = [max(map(len, column)) for column in zip(*table, strict=True)]
+    lines = ["  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]) for row in table]
+    return "\n".join(lines) + "\n" if rows else ""
+
+
+def summary(results: Mapping[str, Any]) -> str:
+    """How `l2s train` ends."""
+    columns = {"dev after warm-up": results["warmup"]}
+    for split in ("dev", "test"):
+        columns[split] = results[split]
+        columns |= {
+            f"{name} ({split})": scores for name, scores in results["baselines"].get(split, {}).items()
+        }
+    parts = [results.get("samples", ""), score_table(columns), f"Run directory: {results['run']}\n"]
+    return "\n".join(part for part in parts if part)

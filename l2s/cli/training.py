@@ -1,0 +1,81 @@
+"""`l2s train` and `l2s demos`."""
+
+import json
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import l2s
+from l2s.cli import flags
+from l2s.cli.output import summary, write
+from l2s.errors import Interrupted
+
+
+def train(
+    task: flags.Task = None,
+    algo: flags.Algo = None,
+    beta: flags.Beta = None,
+    rollin: flags.Rollin = None,
+    rollout: flags.Rollout = None,
+    policy: flags.Policy = None,
+    reference: flags.Reference = None,
+    objective: flags.Objective = None,
+    settings: flags.Settings = None,
+    data: flags.Data = None,
+    train: flags.Train = None,
+    dev: flags.Dev = None,
+    test: flags.Test = None,
+    limit: flags.Limit = None,
+    skip_bad: flags.SkipBad = False,
+    epochs: flags.Epochs = None,
+    minutes: flags.Minutes = None,
+    seed: flags.Seed = None,
+    threads: flags.Threads = None,
+    device: flags.Device = None,
+    workers: flags.Workers = None,
+    ray_address: flags.RayAddress = None,
+    config: flags.Config = None,
+    out: Annotated[
+        Path | None, typer.Option(help="The run directory; by default under runs/.", metavar="DIR")
+    ] = None,
+    resume: Annotated[bool, typer.Option("--resume", help="Go on with the run in --out.")] = False,
+    init_from: flags.InitFrom = None,
+    as_json: flags.Json = False,
+) -> None:
+    """Train a policy. The default task is text_edit; without data, a task generates its examples."""
+    options = flags.given(locals())
+    options.pop("as_json", None)
+    try:
+        results = l2s.train(**options).results
+    except Interrupted as stop:
+        print(stop, file=sys.stderr)
+        raise typer.Exit(130) from None
+    write([json.dumps(results) + "\n" if as_json else summary(results)], None)
+
+
+def demos(
+    task: flags.Task = None,
+    algo: Annotated[str | None, typer.Option(help="tg (the default) or ta.", metavar="NAME")] = None,
+    reference: flags.Reference = None,
+    settings: flags.Settings = None,
+    data: flags.Data = None,
+    train: flags.Train = None,
+    limit: flags.Limit = None,
+    skip_bad: flags.SkipBad = False,
+    seed: flags.Seed = None,
+    config: flags.Config = None,
+    out: flags.OutFile = None,
+) -> None:
+    """Write state-action demonstrations as JSON lines, one trajectory a line."""
+    options = flags.given(locals() | {"out": None})
+    trajectories = pairs = 0
+
+    def line(record: dict[str, list[object]]) -> str:
+        nonlocal trajectories, pairs
+        trajectories, pairs = trajectories + 1, pairs + len(record["steps"])
+        return json.dumps(record, ensure_ascii=False) + "\n"
+
+    write(map(line, l2s.demos(**options)), out)
+    print(f"{trajectories:,} trajectories, {pairs:,} state-action pairs", file=sys.stderr)

@@ -1,0 +1,36 @@
+"""Files with a token on each line and blank lines between sentences."""
+
+import unicodedata
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import groupby
+
+Line = tuple[int, str]
+
+
+@dataclass(frozen=True)
+class Block:
+    """The words of one sentence: the number of each one's line, and its cells."""
+
+    numbers: list[int]
+    rows: list[list[str]]
+
+    def column(self, index: int) -> tuple[str, ...]:
+        """One cell of each word, with composed accents."""
+        return composed(row[index] for row in self.rows)
+
+
+def composed(texts: Iterable[str]) -> tuple[str, ...]:
+    return tuple(text if text.isascii() else unicodedata.normalize("NFC", text) for text in texts)
+
+
+def paragraphs(lines: Iterable[Line]) -> Iterator[list[Line]]:
+    """The runs of lines that are not blank."""
+    for blank, group in groupby(lines, lambda line: not line[1].strip(" \t")):
+        if not blank:
+            yield list(group)
+
+
+def rewritten(lines: Sequence[Line], changes: dict[int, str]) -> str:
+    """The file's text with other text on some lines."""
+    return "".join((changes.get(number, line) if line.strip(" \t") else "") + "\n" for number, line in lines)

@@ -1,0 +1,63 @@
+"""CoNLL-U. Only the lines of words are parsed, so that all else can be written back as it was."""
+
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
+
+from l2s.files.blocks import Block, Line, paragraphs, rewritten
+from l2s.files.text import Reading, extension
+
+COLUMNS = ("id", "form", "lemma", "upos", "xpos", "feats", "head", "deprel", "deps", "misc")
+ID, FORM, LEMMA, UPOS, XPOS, FEATS, HEAD, DEPREL = range(8)
+
+_NOT_A_WORD = re.compile(r"\d+[-.]\d+")  # a multiword token or an empty node
+_FIRST_ROW = re.compile(r"(1|1-\d+|0\.1)(\t[^\t]*){9}")
+
+
+def is_conllu(path: Path, lines: Iterable[Line]) -> bool:
+    first = next((line for _, line in lines if line.strip() and not line.startswith("#")), "")
+    return extension(path) == ".conllu" or bool(_FIRST_ROW.fullmatch(first.strip()))
+
+
+def sentences(path: Path, lines: Iterable[Line], reading: Reading) -> Iterator[Block]:
+    """The words of each sound sentence."""
+    for paragraph in paragraphs(lines):
+        block = Block([], [])
+        for number, line in paragraph:
+            if line.startswith("#"):
+                continue
+            cells = [cell.strip(" ") for cell in line.split("\t")] if " " in line else line.split("\t")
+            while len(cells) > len(COLUMNS) and not cells[-1]:
+                cells.pop()
+            if len(cells) != len(COLUMNS):
+                reading.fault(
+                    path, number, f"CoNLL-U has 10 columns separated by tabs, and this line has {len(cells)}"
+                )
+                break
+            if cells[ID] == str(len(block.rows) + 1):
+                block.numbers.append(number)
+                block.rows.append(cells)
+            elif not _NOT_A_WORD.fullmatch(cells[ID]):
+                hint = " (is a blank line missing before it?)" * (cells[ID] == "1")
+                reading.fault(
+                    path, number, f"the ID should be {len(block.rows) + 1}, not {cells[ID]!r}{hint}"
+                )
+                break
+        else:
+            if block.rows and reading.fits(path, block.numbers[0], len(block.rows)):
+                yield block
+
+
+def filled(
+    lines: Sequence[Line], blocks: Sequence[Block], values: Sequence[Mapping[int, Sequence[object]]]
+) -> str:
+    """The file's text with new values in some columns of each sentence."""
+    changes = {}
+    for block, columns in zip(blocks, values, strict=True):
+        for word, (number, row) in enumerate(zip(block.numbers, block.rows, strict=True)):
+            cells = row.copy()
+            for index, column in columns.items():
+                cells[index] = str(column[word])
+            changes[number] = "\t".join(cells)
+    unended = bool(lines and lines[-1][1].strip())
+    return rewritten(lines, changes) + "\n" * unended

@@ -1,0 +1,137 @@
+"""The neural policy's vocabulary and layers."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import embedding_bag
+
+from l2s.arrays import Ints
+from l2s.policies.bilstm import BiLSTM
+
+_UNKNOWN, _EDGE, _PADDING, _RESERVED = 0, 1, 2, 3
+_LETTERS = 16  # a longer word keeps its start and its end
+_CHARACTER_SIZE, _WINDOW = 24, 5
+_RARITY = 1.0  # in training, a word seen n times is taken for unknown with probability r / (r + n)
+
+
+class Text(NamedTuple):
+    """A batch of inputs, with T tokens in all and W distinct words."""
+
+    lengths: Ints
+    word: Ints  # [T] which of the distinct words
+    words: Ints  # [W] ids
+    spellings: Ints  # [W, letters] ids of characters
+    tags: Ints  # [T, columns] ids
+
+
+class Vocabulary:
+    def __init__(self, counts: Sequence[Mapping[str, int]]) -> None:
+        """From how often each word, each character and each tag of every further column was seen."""
+        self.counts = counts
+        ids = [{item: number for number, item in enumerate(seen, _RESERVED)} for seen in counts]
+        self.words, self.characters, *self.tags = ids
+        self.sizes = [len(seen) + _RESERVED for seen in counts]
+
+    def text(self, tokens: Sequence[Sequence[Sequence[str]]]) -> Text:
+        distinct: dict[str, int] = {}
+        word = [distinct.setdefault(form, len(distinct)) for columns in tokens for form in columns[0]]
+        tags = [
+            [ids.get(tag, _UNKNOWN) for columns in tokens for tag in columns[column]]
+            for column, ids in enumerate(self.tags, 1)
+        ]
+        return Text(
+            np.array([len(columns[0]) for columns in tokens], np.int64),
+            np.array(word, np.int64),
+            np.array([self.words.get(form.lower(), _UNKNOWN) for form in distinct], np.int64),
+            np.array([self._spelling(form) for form in distinct], np.int64).reshape(-1, _LETTERS),
+            np.array(tags, np.int64).reshape(len(tags), len(word)).T,
+        )
+
+    def _spelling(self, form: str) -> list[int]:
+        half = _LETTERS // 2 - 1
+        letters = form if len(form) <= 2 * half else form[:half] + form[-half:]
+        ids = [_EDGE, *(self.characters.get(letter, _UNKNOWN) for letter in letters), _EDGE]
+        return ids + [_PADDING] * (_LETTERS - len(ids))
+
+
+class TokenNetwork(nn.Module):
+    unknown_rate: Tensor
+
+    def __init__(
+        self, vocabulary: Vocabulary, positions: int, marks: Sequence[int], slots: Sequence[int], options: Any
+    ) -> None:
+        super().__init__()
+        words, characters, *tags = vocabulary.sizes
+        size, hidden, width = options.embedding, options.hidden, options.width + options.width % 2
+        self.positions = positions
+        counts = torch.tensor([0] * _RESERVED + [*vocabulary.counts[0].values()])
+        self.register_buffer("unknown_rate", _RARITY / (_RARITY + counts), persistent=False)
+        self.words, self.characters = _table(words, size), _table(characters, _CHARACTER_SIZE, 1.0)
+        self.tags = nn.ModuleList(_table(count, size, 0.3) for count in tags)
+        self.spelling = nn.Linear(_WINDOW * _CHARACTER_SIZE, size)
+        self.encoder = BiLSTM(size * (3 if tags else 2), width, options.layers, options.dropout)
+        self.first = nn.Linear(width, positions * hidden)
+        self.absent = nn.Parameter(torch.zeros(positions, hidden))
+        self.marks = nn.ParameterList(torch.zeros(count, hidden) for count in marks)
+        self.actions = nn.Linear(hidden, slots[0])
+        self.labels = nn.ModuleList(nn.Linear(hidden, count) for count in slots[1:] for _ in range(slots[0]))
+        self.dropout = nn.Dropout(options.dropout)
+
+    def table(self, text: Text) -> Tensor:
+        """The first layer [rows, hidden]: for each token in each position, for no token, and for each mark."""
+        lengths, word, words, spellings, tags = (
+            torch.tensor(part, device=self.absent.device) for part in text
+        )
+        if not len(word):
+            return torch.cat([self.absent, *self.marks])
+        ids = words[word]
+        if self.training:
+            ids = ids.masked_fill(torch.rand_like(ids, dtype=torch.float) < self.unknown_rate[ids], _UNKNOWN)
+        parts = [self.words(ids), self._spell(spellings).index_select(0, word)]
+        if self.tags:
+            parts.append(torch.stack([table(tags[:, at]) for at, table in enumerate(self.tags)]).sum(dim=0))
+        tokens = self.dropout(torch.cat(parts, dim=1))
+        real = (
+            (torch.arange(int(lengths.max()), device=lengths.device) < lengths[:, None])
+            .flatten()
+            .nonzero()[:, 0]
+        )
+        padded = tokens.new_zeros(len(lengths) * int(lengths.max()), tokens.shape[1]).index_copy(
+            0, real, tokens
+        )
+        states = (
+            self.encoder(padded.unflatten(0, (len(lengths), -1)), lengths).flatten(0, 1).index_select(0, real)
+        )
+        return torch.cat(
+            [self.first(self.dropout(states)).view(-1, self.absent.shape[1]), self.absent, *self.marks]
+        )
+
+    def action_scores(self, table: Tensor, rows: Tensor) -> Tensor:
+        scores: Tensor = self.actions(self._hidden(table, rows))
+        return scores
+
+    def label_scores(self, table: Tensor, rows: Tensor, first: Tensor) -> Tensor:
+        """Scores [M, labels] for the actions with the first slots `first` [M]."""
+        hidden = self._hidden(table, rows)
+        return torch.stack([layer(hidden) for layer in self.labels])[first, torch.arange(len(first))]
+
+    def _hidden(self, table: Tensor, rows: Tensor) -> Tensor:
+        return embedding_bag(rows, table, mode="sum").relu()
+
+    def _spell(self, spellings: Tensor) -> Tensor:
+        """The largest response [W, size] of each filter to a window on a letter."""
+        margin = _WINDOW // 2
+        windows = nn.functional.pad(spellings, (margin, margin), value=_PADDING).unfold(1, _WINDOW, 1)
+        word, letter = (spellings[:, 1:] != _PADDING).nonzero().unbind(1)
+        responses = self.spelling(self.characters(windows[word, letter + 1]).flatten(1))
+        largest = responses.new_zeros(len(spellings), responses.shape[1])
+        return largest.scatter_reduce(0, word[:, None].expand_as(responses), responses, "amax")
+
+
+def _table(count: int, size: int, spread: float = 0.1) -> nn.Embedding:
+    table = nn.Embedding(count, size)
+    nn.init.normal_(table.weight, std=spread)
+    return table

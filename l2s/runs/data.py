@@ -1,0 +1,77 @@
+"""A run's examples: from a folder, from files, from lists, or generated."""
+
+import dataclasses
+import hashlib
+import json
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from l2s.errors import UserError
+from l2s.files.text import Reading
+from l2s.runs.config import Setup
+from l2s.search.chance import stream
+from l2s.task import Example, Task
+
+SPLITS = ("train", "dev", "test")
+
+
+@dataclasses.dataclass(frozen=True)
+class Data:
+    splits: dict[str, list[Example]]  # train, and those of dev and test that there are
+    generated: bool
+    skipped: list[str]  # a message for each broken record that was left out
+
+    def fingerprints(self) -> dict[str, str]:
+        return {split: _fingerprint(examples) for split, examples in self.splits.items()}
+
+
+def load_data(setup: Setup) -> Data:
+    flags, task = setup.flags, setup.task
+    reading = Reading(task.needs_targets, flags.skip_bad, setup.limits)
+    named = {split: source for split in SPLITS if (source := getattr(flags, split)) is not None}
+    generated = flags.data is None and not named
+    if flags.data and "train" in named:
+        raise UserError("Give either --data or --train, not both.")
+    if named and not flags.data and "train" not in named:
+        raise UserError(f"--{next(iter(named))} needs --train.")
+    found: dict[str, Sequence[Any]] = dict(task.read_folder(flags.data, reading)) if flags.data else {}
+    if generated:
+        # The seed is left out, so that runs with different seeds are scored on the same examples.
+        found = {split: list(task.generate(split, stream(f"generate {split}"))) for split in SPLITS}
+    splits = {split: task.examples(items) for split, items in found.items()}
+    splits |= {split: load_examples(task, source, reading) for split, source in named.items()}
+    for split, examples in splits.items():
+        if not examples:
+            source = named.get(split, flags.data)
+            where = f" in {source}" if isinstance(source, str | Path) else ""
+            raise UserError(f"The {split} set{where} has no examples.")
+    train = splits["train"]
+    if flags.limit and flags.limit < len(train):  # spread over the set, since files are often sorted
+        splits["train"] = [train[number * len(train) // flags.limit] for number in range(flags.limit)]
+    return Data(splits, generated, reading.skipped)
+
+
+def load_examples(task: Task, source: Any, reading: Reading) -> list[Example]:
+    """The examples in a file or a list."""
+    return task.examples(task.read(Path(source), reading) if isinstance(source, str | Path) else list(source))
+
+
+def _fingerprint(examples: Sequence[Example]) -> str:
+    digest = hashlib.sha256()
+    for example in examples:
+        digest.update(json.dumps(example, default=_content, skipkeys=True).encode())
+    return f"{len(examples)} examples, {digest.hexdigest()[:16]}"
+
+
+def _content(value: Any) -> Any:
+    """What JSON cannot hold, in a form that is the same in every process."""
+    if isinstance(value, np.ndarray | np.generic):
+        return value.tolist()
+    if isinstance(value, set | frozenset):
+        return sorted(json.dumps(item, default=_content) for item in value)
+    if dataclasses.is_dataclass(value):
+        return [getattr(value, field.name) for field in dataclasses.fields(value)]
+    return getattr(value, "__dict__", None) or repr(value)

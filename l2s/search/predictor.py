@@ -1,0 +1,103 @@
+"""Greedy decoding with trained policies."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from l2s.arrays import Ints
+from l2s.policies.base import Policy, Scorer
+from l2s.search.chance import Chance
+from l2s.search.mixtures import per_step
+from l2s.search.rollin import walk
+from l2s.space import Driver, Paths, Space
+from l2s.task import Task
+
+_MOST_INPUTS, _MOST_SIZE = 512, 8192  # of one batch
+
+
+@dataclass(frozen=True)
+class Ensemble:
+    """The learned policy: one set of weights, or under SEARN a stochastic mixture of several."""
+
+    members: Sequence[Policy]
+    shares: Sequence[float] = (1.0,)
+
+    def bind(self, space: Space, chance: Chance) -> tuple[Driver, Scorer]:
+        """The mixture in a space, and its newest member, which names candidates and labels."""
+        scorers = [member.bind(space) for member in self.members]
+        return per_step(scorers, self.shares, chance, "member"), scorers[-1]
+
+
+class Step(NamedTuple):
+    state: str
+    action: str
+    confidence: float
+
+
+@dataclass(frozen=True)
+class Predictor:
+    task: Task
+    ensemble: Ensemble
+
+    def for_task(self, task: Task) -> "Predictor":
+        """The same weights under other options or fitted state."""
+        return Predictor(task, self.ensemble)
+
+    def bind(self, space: Space) -> tuple[Driver, Scorer]:
+        # A mixture's draws depend on the step alone, so an input's output does not depend on its neighbours.
+        return self.ensemble.bind(space, Chance(0, 0, np.zeros(len(space.start()), np.int64)))
+
+    def driver(self, space: Space) -> Driver:
+        return self.bind(space)[0]
+
+    def decode(self, space: Space) -> Paths:
+        return self._decode(space)[0]
+
+    def predict(self, inputs: Sequence[Any]) -> list[Any]:
+        """The output for each input."""
+        return self.predict_encoded(self.task.encode(inputs))
+
+    def predict_encoded(self, encoded: Sequence[Any]) -> list[Any]:
+        return in_batches(self.task, encoded, lambda space, _: space.outputs(self.decode(space)))
+
+    def trace(self, inputs: Sequence[Any]) -> list[list[Step]]:
+        """The steps by which each output comes about."""
+        return in_batches(self.task, self.task.encode(inputs), lambda space, _: self._trace(space))
+
+    def _decode(self, space: Space) -> tuple[Paths, Scorer]:
+        driver, scorer = self.bind(space)
+        paths = walk(space, driver, space.start(), stop_on_loop=space.may_loop)
+        if space.has_labels and len(paths.states):
+            paths = replace(paths, actions=scorer.label(paths.states, paths.actions))
+        return paths, scorer
+
+    def _trace(self, space: Space) -> list[list[Step]]:
+        paths, scorer = self._decode(space)
+        steps: list[Step] = []
+        if len(states := paths.states):
+            confidences = scorer.confidence(states, paths.actions).tolist()
+            steps = list(map(Step, space.describe(states), space.name(states, paths.actions), confidences))
+        return [steps[start:end] for start, end in zip(paths.starts, paths.starts[1:], strict=False)]
+
+
+def in_batches(task: Task, encoded: Sequence[Any], job: Callable[[Space, Ints], Sequence[Any]]) -> list[Any]:
+    """A result for each encoded input, from `job(space, rows)` on batches of like size."""
+    results: list[Any] = [None] * len(encoded)
+    for rows in _batches([task.size(item) for item in encoded]):
+        space = task.make_space([encoded[row] for row in rows])
+        for row, result in zip(rows, job(space, np.array(rows)), strict=True):
+            results[row] = result
+    return results
+
+
+def _batches(sizes: list[int]) -> Iterator[list[int]]:
+    batch: list[int] = []
+    for row in sorted(range(len(sizes)), key=sizes.__getitem__):
+        if batch and (len(batch) == _MOST_INPUTS or (len(batch) + 1) * sizes[row] > _MOST_SIZE):
+            yield batch
+            batch = []
+        batch.append(row)
+    if batch:
+        yield batch

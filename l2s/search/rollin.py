@@ -1,0 +1,57 @@
+"""Whole trajectories, all advanced in lock step."""
+
+import numpy as np
+
+from l2s.arrays import Floats, starts_of
+from l2s.errors import UserError
+from l2s.space import Driver, Loss, Paths, Space, States
+
+
+def walk(space: Space, driver: Driver, start: States, stop_on_loop: bool = False) -> Paths:
+    """The path that the driver takes from each of the states to its end."""
+    seen: set[tuple[int, bytes]] = set()
+    states, path = start, np.arange(len(start))
+    visited, taken, visitors = [start[:0]], [np.zeros((0, len(space.slots)), np.int32)], [path[:0]]
+    ends, finishers = [start[:0]], [path[:0]]
+    while len(states):
+        final = space.final(states)
+        if stop_on_loop and (key := space.key(states)) is not None:
+            places = list(zip(path.tolist(), map(bytes, key), strict=True))
+            final = final | np.array([place in seen for place in places])
+            seen.update(places)
+        if final.any():
+            ends.append(states[final])
+            finishers.append(path[final])
+            states, path = states[~final], path[~final]
+            if not len(states):
+                break
+        require_progress(space, states)
+        actions = driver.act(states)
+        visited.append(states)
+        taken.append(actions)
+        visitors.append(path)
+        states = space.step(states, actions)
+    owner = np.concatenate(visitors)
+    order = owner.argsort(kind="stable")
+    return Paths(
+        States.join(visited)[order],
+        np.concatenate(taken, dtype=np.int32)[order],
+        starts_of(np.bincount(owner, minlength=len(start))),
+        States.join(ends)[np.concatenate(finishers).argsort()],
+    )
+
+
+def require_progress(space: Space, states: States) -> None:
+    if states.step[0] >= space.step_bound:
+        raise UserError(
+            f"An episode has not ended after {space.step_bound} steps (the space's `step_bound`). "
+            f"It is in the state {space.describe(states[:1])[0]:.200}"
+        )
+
+
+def path_losses(loss: Loss, paths: Paths) -> Floats:
+    """The loss [P] of each path."""
+    total = np.zeros(len(paths.ends)) + loss.end(paths.ends)
+    if len(paths.states):
+        np.add.at(total, paths.path, loss.step(paths.states, paths.actions))
+    return total

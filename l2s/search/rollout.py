@@ -1,0 +1,94 @@
+"""The costs of one-step deviations, by roll-outs that run in lock step and merge where they meet."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from l2s.arrays import Floats, Ints
+from l2s.options import Size
+from l2s.search.merging import first_equal
+from l2s.search.mixtures import PerRollout
+from l2s.search.rollin import require_progress
+from l2s.space import Driver, Loss, Reference, Space, States
+
+# A plain Python state can be of any size. This guess keeps their frontier to some thousands.
+_OBJECT_BYTES = 2048
+
+
+@dataclass(frozen=True)
+class Shortcuts:
+    """None of these changes a cost."""
+
+    merge: bool = True
+    closed_form: bool = True
+    frontier_mb: Size = 16  # the most memory in states that is rolled out at once
+
+
+def cost_to_go(
+    space: Space, loss: Loss, states: States, actions: Ints, driver: Driver | PerRollout, shortcuts: Shortcuts
+) -> Floats:
+    """The loss [N, C] from taking each action [N, C, S] and letting the driver finish; inf where empty."""
+    costs = np.full(actions.shape[:2], np.inf)
+    if not len(states):
+        return costs
+    row_bytes = _OBJECT_BYTES if states.data.dtype == object else states.data[:1].nbytes + 64
+    bound = max(1, (shortcuts.frontier_mb << 20) // row_bytes)
+    drawn = driver.draw(states) if isinstance(driver, PerRollout) else [(driver, np.arange(len(states)))]
+    for one, among in drawn:
+        rows, columns = (actions[among, :, 0] >= 0).nonzero()
+        rows = among[rows]
+        for at in range(0, len(rows), bound):
+            row, column = rows[at : at + bound], columns[at : at + bound]
+            origins, first = states[row], actions[row, column]
+            rest = _finish(space, loss, space.step(origins, first), one, shortcuts)
+            costs[row, column] = loss.step(origins, first) + rest
+    return costs
+
+
+def _finish(space: Space, loss: Loss, states: States, driver: Driver, shortcuts: Shortcuts) -> Floats:
+    """The loss [D] that is still to come in each state."""
+    known = driver.cost_to_go(states) if shortcuts.closed_form and isinstance(driver, Reference) else None
+    if known is None:
+        return _sweep(space, loss, states, driver, shortcuts.merge)
+    total = known.astype(np.float64)
+    if len(rest := np.isnan(total).nonzero()[0]):
+        total[rest] = _sweep(space, loss, states[rest], driver, shortcuts.merge)
+    return total
+
+
+def _sweep(space: Space, loss: Loss, states: States, driver: Driver, merge: bool) -> Floats:
+    """Roll the states out in one sweep through time, in which each joins the frontier at its own step.
+
+    So roll-outs can only meet within the frontier, and nothing behind it has to be remembered. One that
+    meets another stops there and keeps its lead over it; the other's total is added at the end.
+    """
+    order = states.step.argsort(kind="stable")
+    waiting = states[order]
+    total = np.zeros(len(states))
+    meetings: list[tuple[Ints, Ints]] = []
+    frontier, rollouts, joined, step = waiting[:0], order[:0], 0, 0
+    while joined < len(waiting) or len(frontier):
+        step = step + 1 if len(frontier) else int(waiting.step[joined])
+        due = int(waiting.step.searchsorted(np.int32(step), side="right"))
+        if due > joined:
+            frontier = States.join([frontier, waiting[joined:due]])
+            rollouts, joined = np.concatenate([rollouts, order[joined:due]]), due
+        if merge and (key := space.key(frontier)) is not None:
+            first = first_equal(frontier.example, frontier.step, key)
+            alone = first == np.arange(len(first))
+            if len(met := (~alone).nonzero()[0]):
+                followers, leaders = rollouts[met], rollouts[first[met]]
+                total[followers] -= total[leaders]
+                meetings.append((followers, leaders))
+                frontier, rollouts = frontier[alone], rollouts[alone]
+        if (final := space.final(frontier)).any():
+            total[rollouts[final]] += loss.end(frontier[final])
+            frontier, rollouts = frontier[~final], rollouts[~final]
+        if len(frontier):
+            require_progress(space, frontier)
+            actions = driver.act(frontier)
+            total[rollouts] += loss.step(frontier, actions)
+            frontier = space.step(frontier, actions)
+    for followers, leaders in reversed(meetings):
+        total[followers] += total[leaders]
+    return total

@@ -1,0 +1,136 @@
+"""One chunk of examples, with the moves that algorithms are made of."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from l2s.arrays import Floats, Ints
+from l2s.errors import UserError
+from l2s.options import Count, Size
+from l2s.policies.base import Scorer
+from l2s.search.chance import Chance
+from l2s.search.lesson import Lesson
+from l2s.search.mixtures import PerRollout, per_step
+from l2s.search.rollin import path_losses, walk
+from l2s.search.rollout import Shortcuts, cost_to_go
+from l2s.space import Driver, ListedSpace, Loss, Paths, Reference, Space, States
+
+Who = Literal["reference", "mixture", "learned"]
+
+_TOP, _RANDOM = 3, 1  # where actions cannot be listed
+
+
+@dataclass(frozen=True)
+class Candidates:
+    """With neither set, every legal action is a candidate if they can be listed."""
+
+    top: Count | None = None  # how many of the policy's best actions
+    random: Count | None = None  # how many random legal ones
+
+
+@dataclass(frozen=True)
+class Costing(Shortcuts, Candidates):
+    """The settings of roll-outs."""
+
+    steps: Size | None = None  # how many time steps of a roll-in to sample; all by default
+
+
+@dataclass(frozen=True)
+class Search:
+    space: Space
+    loss: Loss
+    reference: Reference
+    learned: Driver
+    scorer: Scorer  # names the learned policy's best actions
+    chance: Chance
+    contrast: bool = False  # whether the objective needs the policy's own favourites among the candidates
+
+    def mixed(self, who: Who, beta: float, use: str) -> Driver:
+        """The reference, the learned policy, or at each step the reference with probability beta."""
+        beta = {"reference": 1.0, "learned": 0.0}.get(who, beta)
+        return per_step([self.reference, self.learned], [beta, 1 - beta], self.chance, use)
+
+    def mixed_per_rollout(self, who: Who, beta: float) -> PerRollout:
+        beta = {"reference": 1.0, "learned": 0.0}.get(who, beta)
+        return PerRollout([self.reference, self.learned], [beta, 1 - beta], self.chance, "roll-out")
+
+    def roll_in(self, driver: Driver, start: States | None = None) -> Paths:
+        return walk(self.space, driver, self.space.start() if start is None else start)
+
+    def losses(self, paths: Paths) -> Floats:
+        return _finite(path_losses(self.loss, paths))
+
+    def sampled_steps(self, paths: Paths, steps: int | None) -> Ints:
+        """The rows of `paths.states` at that many random time steps of each path, or at all of them."""
+        rows = np.arange(len(paths.states))
+        if steps is None:
+            return rows
+        shuffled = np.lexsort([self.chance.uniform("time step", paths.states)[:, 0], paths.path])
+        return np.sort(shuffled[rows - paths.starts[paths.path] < steps])
+
+    def candidates(self, states: States, wanted: Candidates, best: Ints | None) -> Ints:
+        """The actions [N, C, S] to cost: all legal ones, or else `best`, the policy's top and random ones."""
+        if self._lists(wanted):
+            assert isinstance(self.space, ListedSpace)
+            return self.space.actions(self.space.legal(states))
+        top = _TOP if wanted.top is None else wanted.top
+        parts = [] if best is None else [best]
+        parts += [self.scorer.top(states, top)] if top else []
+        for draw in range(_RANDOM if wanted.random is None else wanted.random):
+            coins = self.chance.uniform(f"candidate {draw}", states, len(self.space.slots))
+            parts.append(self.space.sample(states, coins)[:, None])
+        return _distinct(np.concatenate(parts, axis=1, dtype=np.int32))
+
+    def rolled_out(self, paths: Paths, driver: Driver | PerRollout, costing: Costing) -> Lesson:
+        """The states of a roll-in, with each candidate costed by a roll-out."""
+        states = paths.states[self.sampled_steps(paths, costing.steps)]
+        if not len(states):
+            return self.no_lesson()
+        actions = self.candidates(
+            states, costing, None if self._lists(costing) else self.reference.best(states)
+        )
+        choice = ((actions[:, :, 0] >= 0).sum(axis=1) > 1).nonzero()[0]
+        costs = np.zeros(actions.shape[:2])
+        costs[choice] = cost_to_go(self.space, self.loss, states[choice], actions[choice], driver, costing)
+        _finite(costs[actions[:, :, 0] >= 0])
+        return Lesson.from_costs(states, self._labelled(states, actions), costs)
+
+    def imitated(self, states: States, first: Ints | None = None) -> Lesson:
+        """States in which the reference's actions, or else only `first` [N, S], cost 0 and all others 1."""
+        if not len(states):
+            return self.no_lesson()
+        best = self.reference.best(states) if first is None else first[:, None]
+        sampled = not isinstance(self.space, ListedSpace) and not self.contrast
+        actions = self.candidates(states, Candidates(top=0) if sampled else Candidates(), best)
+        searched = 1 if isinstance(self.space, ListedSpace) else actions.shape[2]
+        right = (actions[:, :, None, :searched] == best[:, None, :, :searched]).all(axis=3).any(axis=2)
+        return Lesson.from_costs(states, self._labelled(states, actions), 1.0 - right)
+
+    def no_lesson(self) -> Lesson:
+        actions = np.zeros((0, 1, len(self.space.slots)), np.int32)
+        return Lesson(self.space.start()[:0], actions, np.zeros((0, 1), np.float32))
+
+    def _lists(self, wanted: Candidates) -> bool:
+        return isinstance(self.space, ListedSpace) and wanted.top is None and wanted.random is None
+
+    def _labelled(self, states: States, actions: Ints) -> Ints:
+        if self.space.has_labels:
+            rows, columns = (actions[:, :, 0] >= 0).nonzero()
+            actions[rows, columns, 1] = self.reference.teach(states[rows], actions[rows, columns])
+        return actions
+
+
+def _distinct(actions: Ints) -> Ints:
+    """The candidates [N, C, S] without repeats, moved to the left of as few columns as they need."""
+    same = (actions[:, :, None] == actions[:, None, :]).all(axis=3)
+    empty = np.tril(same, -1).any(axis=2) | (actions[:, :, 0] < 0)
+    actions[empty] = -1
+    order = empty.argsort(axis=1, kind="stable")[:, : (~empty).sum(axis=1).max()]
+    return np.take_along_axis(actions, order[:, :, None], axis=1)
+
+
+def _finite(losses: Floats) -> Floats:
+    if not np.isfinite(losses).all():
+        raise UserError("The task's loss is not a finite number for some output. `l2s check` can find which.")
+    return losses

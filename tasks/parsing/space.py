@@ -1,0 +1,130 @@
+"""The parser's search space. An action is a move, and the relation of the arc that it makes."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from l2s.arrays import Array, Bools, Ints, starts_of
+from l2s.space import Paths, States
+from l2s.tasks.parsing import features, system
+from l2s.tasks.parsing.system import COUNTS, DEPTH, FIELDS, LEFT, PLACES, SHIFT, SIDE, WORD
+from l2s.tasks.parsing.trees import Sentence, Tree
+from l2s.views import Featured, Positioned, Rows
+
+_MOVES = ("shift", "right", "left")
+_SEEN = [PLACES.index(place) for place in ("s0", "s1", "s2", "b0")]
+
+# Where the arc's places and counts are among the state's, for a right arc and for a left one.
+_ARC_PLACES = np.array(
+    [
+        [PLACES.index(place) for place in f"s0 {head} s0l s0l2 s0r s0r2 {near} s0-1 s0+1 b0".split()]
+        for head, near in (("s1", "s1l s1r"), ("b0", "b0l b1"))
+    ]
+)
+_ARC_COUNTS = np.array(
+    [
+        [COUNTS.index(count) for count in ("s0.children", *rest)]
+        for rest in (("s1.children", "s1_s0"), ("b0.children", "s0_b0"))
+    ]
+)
+
+
+class Encoded(NamedTuple):
+    sentence: Sentence
+    traits: Array
+
+
+class ParseSpace(Featured, Positioned):
+    marks = (SIDE * SIDE, SIDE * SIDE, SIDE * SIDE, 8, 8)  # the first five COUNTS
+
+    def __init__(self, inputs: Sequence[Encoded], relations: Sequence[str], root: str) -> None:
+        self.inputs, self.relations, self.root = inputs, relations, root
+        self.slots = (3, len(relations))
+        self.lengths = np.array([len(item.sentence.words) for item in inputs], np.int32)
+        self.bases = starts_of(self.lengths + 1)
+        self.step_bound = 2 * int(self.lengths.max())
+
+    def start(self) -> States:
+        longest = int(self.lengths.max())
+        entries = longest + 2 - longest % 2  # even, so that a state is a whole number of 64-bit words
+        data = np.zeros((len(self.inputs), entries, FIELDS), np.int16 if longest < 2**15 - 1 else np.int32)
+        data[:, 0, WORD] = 1
+        return States.first(data)
+
+    def final(self, states: States) -> Bools:
+        return np.asarray(states.step == 2 * self.length(states))
+
+    def legal(self, states: States) -> Ints:
+        return system.legal(states.data, self.length(states))
+
+    def step(self, states: States, actions: Ints) -> States:
+        return states.after(system.step(states.data, actions[:, 0].copy()))
+
+    def key(self, states: States) -> Ints:
+        words = states.data.reshape(len(states), -1).view(np.int64)
+        used = (int(states.data[:, 0, DEPTH].max()) + 1) * FIELDS * states.data.itemsize
+        return words[:, : -(-used // 8)].copy()
+
+    def outputs(self, paths: Paths) -> list[Tree]:
+        trees = [[(0, self.root)] * length for length in self.length(paths.ends).tolist()]
+        child, head = self.arcs(paths.states, paths.actions)
+        made = np.stack([paths.path, child, head, paths.actions[:, 1]], axis=1)[head > 0]
+        for path, word, parent, relation in made.tolist():
+            trees[path][word - 1] = (parent, self.relations[relation])
+        return list(trees)
+
+    def describe(self, states: States) -> list[str]:
+        lines = []
+        for example, state in zip(states.example, states.data, strict=True):
+            words, front = self.inputs[example].sentence.words, state[0, WORD]
+            stack = [words[word - 1] for word in state[1 : state[0, DEPTH] + 1, WORD]]
+            lines.append(
+                " ".join(
+                    ["ROOT", *stack, "|", *words[front - 1 : front + 2], *["..."] * bool(words[front + 2 :])]
+                )
+            )
+        return lines
+
+    def name(self, states: States, actions: Ints) -> list[str]:
+        names = []
+        for (move, relation), head in zip(actions.tolist(), self.arcs(states, actions)[1], strict=True):
+            label = (
+                [] if move == SHIFT else [self.root] if head == 0 else self.relations[relation : relation + 1]
+            )
+            names.append(" ".join([_MOVES[move], *label]))
+        return names
+
+    def length(self, states: States) -> Ints:
+        return self.lengths.take(states.example)
+
+    def base(self, states: States) -> Ints:
+        return self.bases.take(states.example)
+
+    def arcs(self, states: States, actions: Ints) -> tuple[Ints, Ints]:
+        return system.arcs(states.data, actions[:, 0].copy())
+
+    def features(self, states: States) -> Rows:
+        places, counts = system.look(states.data, self.length(states))
+        return features.MOVES.rows(system.atoms(places, counts, self.base(states), self._traits))
+
+    def label_features(self, states: States, first: Ints) -> Rows:
+        places, counts = system.look(states.data, self.length(states))
+        way = (first == LEFT).astype(np.int32)
+        places = np.take_along_axis(places, _ARC_PLACES[way], axis=1)
+        counts = np.hstack([way[:, None], np.take_along_axis(counts, _ARC_COUNTS[way], axis=1)])
+        return features.RELATIONS.rows(system.atoms(places, counts, self.base(states), self._traits))
+
+    def tokens(self) -> list[Sentence]:
+        return [item.sentence for item in self.inputs]
+
+    def positions(self, states: States) -> Ints:
+        return system.look(states.data, self.length(states))[0].take(_SEEN, axis=1) - 1
+
+    def marked(self, states: States) -> Ints:
+        return system.look(states.data, self.length(states))[1][:, : len(self.marks)]
+
+    @cached_property
+    def _traits(self) -> Array:
+        return np.concatenate([item.traits for item in self.inputs])

@@ -1,0 +1,139 @@
+"""The parsing task."""
+
+import logging
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+
+from l2s.errors import UserError
+from l2s.files import conllu
+from l2s.files.blocks import composed
+from l2s.files.text import Reading
+from l2s.options import Share
+from l2s.search.predictor import Predictor
+from l2s.space import Reference
+from l2s.task import LINEAR, NEURAL, Example, Task
+from l2s.tasks import toy_language
+from l2s.tasks.parsing import features, trees
+from l2s.tasks.parsing.gold import REFERENCES, WrongHeads
+from l2s.tasks.parsing.space import Encoded, ParseSpace
+from l2s.tasks.parsing.trees import Sentence, Tree
+
+
+@dataclass(frozen=True)
+class ParsingOptions:
+    # The share of training sentences that show only UPOS, as a tagger's output does, so that it parses well.
+    upos_only: Share = 0.1
+
+
+class Parsing(Task):
+    """Parse tagged sentences into labelled dependency trees."""
+
+    options: ParsingOptions = ParsingOptions()
+    varies = True
+
+    def make_space(self, inputs: Sequence[Encoded]) -> ParseSpace:
+        return ParseSpace(inputs, self.fitted["relations"], self.fitted["root"])
+
+    def make_loss(self, space: ParseSpace, targets: Sequence[Tree]) -> WrongHeads:
+        return WrongHeads(space, targets)
+
+    def make_reference(self, name: str, space: ParseSpace, targets: Sequence[Tree]) -> Reference:
+        return REFERENCES[name](space, targets, self._ids)  # type: ignore[abstract]
+
+    def references(self) -> Sequence[str]:
+        return tuple(REFERENCES)
+
+    def policies(self) -> Mapping[str, str]:
+        return {"linear": LINEAR, "neural": NEURAL}
+
+    def defaults(self, algo: str, policy: str, generated: bool) -> Mapping[str, Any]:
+        if policy == "neural":
+            return {"epochs": 15}
+        return {"epochs": 8, "bits": 24, "lr": 0.1, "dropout": 0.2, "batch": 128, "chunk": 64}
+
+    def generate(self, split: str, rng: np.random.Generator) -> list[Example]:
+        sentences = toy_language.sentences(split, rng)
+        return [Example([word[:2] for word in words], [word[2:] for word in words]) for words in sentences]
+
+    def read(self, path: Path, reading: Reading) -> list[Example]:
+        return list(trees.read_examples(path, reading))
+
+    def accept(self, value: Sentence | Sequence[Sequence[str]]) -> Sentence:
+        if isinstance(value, Sentence):
+            return value
+        if any(isinstance(word, str) or not 2 <= len(word) <= 4 for word in value):
+            raise UserError(
+                "The parser takes a list of (word, UPOS), with XPOS and FEATS after them if known."
+            )
+        return Sentence(*(composed((*word, "_", "_")[column] for word in value) for column in range(4)))
+
+    def fit(self, examples: Sequence[Example]) -> Mapping[str, Any]:
+        _require_trees(examples)
+        arcs = [arc for example in examples for arc in example.target]
+        earlier = self.fitted.get("relations", [])
+        new = sorted({relation for head, relation in arcs if head}.difference(earlier))
+        roots = Counter(relation for head, relation in arcs if not head)
+        return {
+            "relations": [*earlier, *new] or ["dep"],
+            "root": max(roots, key=roots.__getitem__, default="root"),
+        }
+
+    def remarks(self, examples: Sequence[Example]) -> Sequence[str]:
+        count = sum(not trees.is_buildable([head for head, _ in example.target]) for example in examples)
+        remark = (
+            f"{count:,} of {len(examples):,} training trees are non-projective or have several roots. "
+            "They are used, with costs from real roll-outs."
+        )
+        return [remark] if count else []
+
+    def encode(self, inputs: Sequence[Sentence]) -> list[Encoded]:
+        return list(map(Encoded, inputs, features.traits(inputs)))
+
+    def size(self, encoded: Encoded) -> int:
+        return len(encoded.sentence.words)
+
+    def vary(self, example: Example, rng: np.random.Generator) -> Example:
+        if rng.random() >= self.options.upos_only:
+            return example
+        sentence = example.input.sentence
+        blank = ("_",) * len(sentence.words)
+        return Example(self.encode([sentence._replace(xpos=blank, feats=blank)])[0], example.target)
+
+    def goals(self) -> Mapping[str, Literal["max", "min"]]:
+        return {"uas": "max", "las": "max"}
+
+    def metrics(self, examples: Sequence[Example], outputs: Sequence[Tree]) -> Mapping[str, float]:
+        _require_trees(examples)
+        return trees.attachment_scores(outputs, [example.target for example in examples])
+
+    def predict_file(self, predictor: Predictor, path: Path, reading: Reading) -> Iterator[str]:
+        lines = list(reading.lines(path))
+        blocks = list(conllu.sentences(path, lines, reading))
+        sentences = [Sentence.of(block) for block in blocks]
+        if untagged := sum(set(sentence.upos) == {"_"} for sentence in sentences):
+            message = "Warning: %d sentence(s) have no UPOS tags, which the parser reads. Tag them first."
+            logging.getLogger("l2s").warning(message, untagged)
+        columns = [
+            zip((conllu.HEAD, conllu.DEPREL), zip(*tree, strict=True), strict=True)
+            for tree in predictor.predict(sentences)
+        ]
+        yield conllu.filled(lines, blocks, [dict(pairs) for pairs in columns])
+
+    @cached_property
+    def _ids(self) -> dict[str, int]:
+        return {relation: number for number, relation in enumerate(self.fitted["relations"])}
+
+
+def _require_trees(examples: Sequence[Example]) -> None:
+    """Files are checked as they are read, but examples may also come as lists."""
+    for number, (sentence, tree) in enumerate(examples, 1):
+        if len(tree) != len(sentence.words):
+            raise UserError(f"Example {number} has {len(sentence.words)} words and {len(tree)} heads.")
+        if fault := trees.find_fault([head for head, _ in tree]):
+            raise UserError(f"Example {number}, word {fault[0] + 1}: {fault[1]}.")

@@ -1,0 +1,79 @@
+"""Sentences and their trees: reading, checking and scoring."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from l2s.files import conllu
+from l2s.files.blocks import Block
+from l2s.files.text import Reading
+from l2s.task import Example
+
+Tree = Sequence[tuple[int, str]]  # each word's head, from 1 and with 0 for ROOT, and its relation
+
+
+class Sentence(NamedTuple):
+    words: tuple[str, ...]
+    upos: tuple[str, ...]
+    xpos: tuple[str, ...]
+    feats: tuple[str, ...]
+
+    @staticmethod
+    def of(block: Block) -> "Sentence":
+        return Sentence(*map(block.column, (conllu.FORM, conllu.UPOS, conllu.XPOS, conllu.FEATS)))
+
+
+def read_examples(path: Path, reading: Reading) -> Iterator[Example]:
+    for block in conllu.sentences(path, reading.lines(path), reading):
+        if not reading.labelled:
+            yield Example(Sentence.of(block))
+            continue
+        heads = [int(head) if head.isdecimal() else head for head in block.column(conllu.HEAD)]
+        if fault := find_fault(heads):
+            reading.fault(path, block.numbers[fault[0]], fault[1])
+        else:
+            yield Example(Sentence.of(block), list(zip(heads, block.column(conllu.DEPREL), strict=True)))
+
+
+def find_fault(heads: Sequence[int | str]) -> tuple[int, str] | None:
+    """The first word, from 0, that keeps these heads from being a tree, and why."""
+    for word, head in enumerate(heads):
+        if head in ("_", ""):
+            return word, "the word has no head"
+        if isinstance(head, str) or not 0 <= head <= len(heads):
+            return word, f"the head {head} is out of range: the sentence has {len(heads)} words"
+    reached_from = [-1] + [0] * len(heads)
+    for first in range(1, len(heads) + 1):
+        word = first
+        while not reached_from[word]:
+            reached_from[word], word = first, int(heads[word - 1])
+        if reached_from[word] == first:
+            return word - 1, f"the heads form a cycle through word {word}"
+    return None
+
+
+def is_buildable(heads: Sequence[int]) -> bool:
+    """Whether the parser can build this tree: it is projective and has one root."""
+    if sum(head == 0 for head in heads) != 1:
+        return False
+    spans = sorted((min(word, head), -max(word, head)) for word, head in enumerate(heads, 1))
+    ends: list[int] = []  # of the arcs that are open, innermost last
+    for start, negated_end in spans:
+        while ends and ends[-1] <= start:
+            ends.pop()
+        if ends and -negated_end > ends[-1]:
+            return False
+        ends.append(-negated_end)
+    return True
+
+
+def attachment_scores(outputs: Sequence[Tree], targets: Sequence[Tree]) -> dict[str, float]:
+    """UAS and LAS by the rules of CoNLL 2018: all words count, and subtypes of relations do not."""
+    words = attached = labelled = 0
+    for output, target in zip(outputs, targets, strict=True):
+        for (head, relation), (true_head, true_relation) in zip(output, target, strict=True):
+            words += 1
+            if head == true_head:
+                attached += 1
+                labelled += relation.partition(":")[0] == true_relation.partition(":")[0]
+    return {"uas": 100 * attached / max(words, 1), "las": 100 * labelled / max(words, 1)}

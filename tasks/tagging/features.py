@@ -1,0 +1,67 @@
+"""What the linear tagger sees. Stored runs depend on these hashes, so a change needs a new run format."""
+
+from collections.abc import Sequence
+from itertools import groupby
+
+import numpy as np
+
+from l2s.arrays import Array, Ints, starts_of
+from l2s.templates import Templates
+from l2s.views import Rows, stable_hash
+
+_TRAITS = ("word", "form", "shape", "p1", "p2", "p3", "p4", "s1", "s2", "s3", "s4", "s5", "length")
+_WORD = _TRAITS.index("word")
+_OFFSETS = {"-2": -2, "-1": -1, "": 0, "+1": 1, "+2": 2}
+
+_TOKEN = Templates(
+    [trait + offset for offset in _OFFSETS for trait in _TRAITS],
+    [
+        "",
+        *_TRAITS,
+        *("word-2", "word-1", "word+1", "word+2", "shape-1", "shape+1", "s3-1", "s3+1", "s2+1", "s2+2"),
+        *("word-1 word", "word word+1", "word-1 word+1", "word+1 word+2", "word s2+1", "word shape+1"),
+        *("shape-1 shape shape+1", "shape-2 shape-1 shape", "shape shape+1 shape+2", "shape s2", "s2 word+1"),
+    ],
+)
+_HISTORY = Templates(
+    [*_TRAITS, "word+1", "tag-1", "tag-2"],
+    ["tag-1", "tag-2 tag-1", "tag-1 word", "tag-1 s2", "tag-1 shape", "tag-1 word+1"],
+)
+
+
+def traits(sentences: Sequence[Sequence[str]]) -> list[Array]:
+    """For each sentence, the hashes [words, traits] of its words."""
+    kinds: dict[str, int] = {}
+    rows = [[kinds.setdefault(word, len(kinds)) for word in words] for words in sentences]
+    table = np.array([[*map(stable_hash, _traits(word))] for word in kinds], np.uint32).reshape(
+        -1, len(_TRAITS)
+    )
+    return [table.take(np.array(row, np.int64), axis=0) for row in rows]
+
+
+def _traits(form: str) -> list[str]:
+    word = form.lower()
+    classes = ("X" if c.isupper() else "x" if c.isalpha() else "d" if c.isdigit() else c for c in form)
+    shape = "".join(kind for kind, _ in groupby(classes))[:6]
+    affixes = [word[:size] for size in (1, 2, 3, 4)] + [word[-size:] for size in (1, 2, 3, 4, 5)]
+    return [word, form, shape, *affixes, str(min(len(form), 12))]
+
+
+class BatchFeatures:
+    def __init__(self, sentences: Sequence[Array]) -> None:
+        lengths = np.array([len(sentence) for sentence in sentences])
+        flat = np.concatenate(sentences)
+        # Two rows of zeros around each sentence stand for the words beyond its ends.
+        places = np.arange(len(flat)) + 2 * np.repeat(np.arange(1, len(lengths) + 1), lengths)
+        padded = np.zeros((len(flat) + 2 * len(lengths) + 2, len(_TRAITS)), np.uint32)
+        padded[places] = flat
+        window = padded.take(places[:, None] + [*_OFFSETS.values()], axis=0)
+        self.starts = starts_of(lengths)
+        self.tokens = _TOKEN.rows(window.reshape(len(flat), len(_OFFSETS) * len(_TRAITS)))
+        self._atoms = np.hstack([flat, padded[places + 1, _WORD, None], np.zeros((len(flat), 2), np.uint32)])
+
+    def history(self, tokens: Ints, tags: Ints) -> Rows:
+        """The features that read the last two tags [N, 2], at tokens [N] of the batch."""
+        atoms = self._atoms.take(tokens, axis=0)
+        atoms[:, -2:] = tags
+        return _HISTORY.rows(atoms)

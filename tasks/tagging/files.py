@@ -1,0 +1,121 @@
+"""Tagged text in CoNLL-U, or in columns with the word first."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from l2s.errors import UserError
+from l2s.files import conllu
+from l2s.files.blocks import Block, Line, paragraphs, rewritten
+from l2s.files.text import Reading
+from l2s.task import Example
+
+_CONLLU_TAGS = ("upos", "xpos", "feats", "deprel")
+
+
+class Sentence(NamedTuple):
+    words: tuple[str, ...]
+    columns: int = 2  # how many its file had; 2 for CoNLL-U
+
+
+class TaggedFile:
+    def __init__(self, path: Path, reading: Reading, column: str | None) -> None:
+        self.path, self.reading, self.column = path, reading, column
+        self.lines = list(reading.lines(path))
+        self.is_conllu = conllu.is_conllu(path, self.lines)
+        if self.is_conllu:
+            self.width, self.blocks = 2, list(conllu.sentences(path, self.lines, reading))
+        else:
+            self.separator = "\t" if any("\t" in line.strip(" \t") for _, line in self.lines) else " "
+            counts = Counter(len(self._cells(line)) for _, line in self._token_lines(self.lines))
+            self.width = counts.most_common(1)[0][0] if counts else 1
+            self.blocks = list(self._columns())
+
+    def sentences(self) -> list[Sentence]:
+        return [
+            Sentence(block.column(conllu.FORM if self.is_conllu else 0), self.width) for block in self.blocks
+        ]
+
+    def examples(self) -> Iterator[Example]:
+        if not self.reading.labelled or not self.blocks:
+            yield from map(Example, self.sentences())
+            return
+        index = self._index(self.width)
+        if not 0 < index < len(self.blocks[0].rows[0]):
+            raise UserError(
+                f"{self.path}, line {self.blocks[0].numbers[0]}: there are no tags. The file has {self.width} "
+                f"column(s), separated by tabs or spaces, and the tags should be in column {max(index + 1, 2)}."
+            )
+        missing = {"", "_"} if self.is_conllu and index != conllu.FEATS else {""}
+        for sentence, block in zip(self.sentences(), self.blocks, strict=True):
+            tags = block.column(index)
+            gaps = [number for number, tag in zip(block.numbers, tags, strict=True) if tag in missing]
+            # Treebanks leave XPOS out for some words, so only a sentence without any lacks its tags.
+            if gaps and (not self.is_conllu or index != conllu.XPOS or len(gaps) == len(tags)):
+                self.reading.fault(self.path, gaps[0], f"the word has no tag in column {index + 1}")
+            else:
+                yield Example(sentence, tags)
+
+    def filled(self, tags: Sequence[Sequence[str]], trained_widths: Sequence[int]) -> str:
+        """The file's text with these tags: in place of its own, or in a new column if it has none."""
+        if self.is_conllu:
+            return conllu.filled(self.lines, self.blocks, [{self._index(self.width): row} for row in tags])
+        if self.width > 1 and not {self.width, self.width + 1} & {*trained_widths}:
+            raise UserError(
+                f"{self.path} has {self.width} columns, and the run was trained on {trained_widths[-1]}. "
+                "Give one word a line, with a blank line after each sentence."
+            )
+        has_tags = self.width > 1 and self.width in trained_widths
+        index = self._index(self.width + (not has_tags))
+        separator = self.separator if self.width > 1 else "\t"
+        changes = {
+            number: separator.join([*cells[:index], tag, *cells[index + has_tags :]])
+            for block, row in zip(self.blocks, tags, strict=True)
+            for number, cells, tag in zip(block.numbers, block.rows, row, strict=True)
+        }
+        return rewritten(self.lines, changes)
+
+    def _index(self, width: int) -> int:
+        """Where the tags are."""
+        column = self.column and self.column.lower()
+        if self.is_conllu:
+            known = {name: conllu.COLUMNS.index(name) for name in _CONLLU_TAGS}
+            known |= {str(index + 1): index for index in known.values()}
+            if (column or "upos") not in known:
+                raise UserError(
+                    f"{self.path} is CoNLL-U, so column is one of {', '.join(_CONLLU_TAGS)}, not {column}."
+                )
+            return known[column or "upos"]
+        if column and column.isdecimal():
+            return int(column) - 1
+        if column and self.reading.labelled and width > 2:
+            raise UserError(f"{self.path} is not CoNLL-U, so column is a number, not {column}.")
+        return width - 1
+
+    def _cells(self, line: str) -> list[str]:
+        if self.separator == "\t":
+            return [cell.strip(" ") for cell in line.rstrip(" \t").split("\t")]
+        return re.split(" +", line.strip(" \t"))
+
+    def _token_lines(self, lines: Sequence[Line]) -> list[Line]:
+        return [line for line in lines if line[1].strip(" \t") and not line[1].startswith("-DOCSTART-")]
+
+    def _columns(self) -> Iterator[Block]:
+        for paragraph in paragraphs(
+            (n, "" if line.startswith("-DOCSTART-") else line) for n, line in self.lines
+        ):
+            block = Block([number for number, _ in paragraph], [self._cells(line) for _, line in paragraph])
+            for number, cells in zip(block.numbers, block.rows, strict=True):
+                if len(cells) != self.width or not cells[0]:
+                    cause = (
+                        f"{len(cells)} column(s), where most lines have {self.width}"
+                        if cells[0]
+                        else "no word"
+                    )
+                    self.reading.fault(self.path, number, cause)
+                    break
+            else:
+                if self.reading.fits(self.path, block.numbers[0], len(block.rows)):
+                    yield block

@@ -1,0 +1,109 @@
+"""The tagger's search space, loss and reference. A state is the last two tags; its step is its word."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from l2s.arrays import Array, Bools, Floats, Ints, starts_of
+from l2s.space import Loss, Paths, Reference, States
+from l2s.tasks.tagging.features import BatchFeatures
+from l2s.views import Featured, Positioned, Rows
+
+
+class Encoded(NamedTuple):
+    words: tuple[str, ...]
+    traits: Array
+
+
+class TagSpace(Featured, Positioned):
+    """A state's data is 1 + the last tag and 1 + the one before, with 0 before the first word."""
+
+    def __init__(self, inputs: Sequence[Encoded], tags: Sequence[str], following: Ints) -> None:
+        """`following` [1 + K, K] lists the legal tags at the start and after each tag."""
+        self.inputs, self.tags, self.following = inputs, tags, following
+        self.slots, self.marks = (len(tags),), (len(tags) + 1,)
+        self.lengths = np.array([len(sentence.words) for sentence in inputs], np.int32)
+        self.starts = starts_of(self.lengths)
+        self.step_bound = int(self.lengths.max())
+
+    def start(self) -> States:
+        return States.first(np.zeros((len(self.inputs), 2), np.int32))
+
+    def final(self, states: States) -> Bools:
+        return np.asarray(states.step == self.lengths.take(states.example))
+
+    def legal(self, states: States) -> Ints:
+        return self.following.take(states.data[:, 0], axis=0)
+
+    def step(self, states: States, actions: Ints) -> States:
+        data = np.empty_like(states.data)
+        data[:, 0], data[:, 1] = actions[:, 0] + 1, states.data[:, 0]
+        return states.after(data)
+
+    def key(self, states: States) -> Ints:
+        return states.data
+
+    def outputs(self, paths: Paths) -> list[list[str]]:
+        tags = [self.tags[tag] for tag in paths.actions[:, 0].tolist()]
+        return [tags[start:end] for start, end in pairwise(paths.starts.tolist())]
+
+    def describe(self, states: States) -> list[str]:
+        lines = []
+        for example, at, last in zip(states.example, states.step, states.data[:, 0], strict=True):
+            words = self.inputs[example].words
+            before = [f"{words[at - 1]}/{self.tags[last - 1]}"] if at else []
+            lines.append(" ".join([*before, f"[{''.join(words[at : at + 1])}]", *words[at + 1 : at + 3]]))
+        return lines
+
+    def name(self, states: States, actions: Ints) -> list[str]:
+        return [self.tags[tag] for tag in actions[:, 0]]
+
+    def shared_row(self, states: States) -> Ints:
+        return self.starts.take(states.example) + states.step
+
+    def shared_features(self) -> Rows:
+        return self._features.tokens
+
+    def features(self, states: States) -> Rows:
+        return self._features.history(self.shared_row(states), states.data)
+
+    def tokens(self) -> list[list[tuple[str, ...]]]:
+        return [[sentence.words] for sentence in self.inputs]
+
+    def positions(self, states: States) -> Ints:
+        return states.step[:, None]
+
+    def marked(self, states: States) -> Ints:
+        return states.data[:, :1]
+
+    @cached_property
+    def _features(self) -> BatchFeatures:
+        return BatchFeatures([sentence.traits for sentence in self.inputs])
+
+
+class Gold(Loss, Reference):
+    """The loss counts wrong tags. The reference names the true tag, or where BIO forbids it, its B."""
+
+    def __init__(self, space: TagSpace, tags: Ints, fallback: Ints) -> None:
+        """`tags` are the batch's true ones in a row, -1 if unknown; `fallback` [K] is the B of each I."""
+        self.space, self.tags, self.fallback = space, tags, fallback
+
+    def step(self, states: States, actions: Ints) -> Floats:
+        wrong: Bools = actions[:, 0] != self.tags.take(self.space.shared_row(states))
+        return wrong.astype(np.float64)
+
+    def best(self, states: States) -> Ints:
+        true = self.tags.take(self.space.shared_row(states)).clip(0)
+        legal = self.space.following[states.data[:, 0], true] >= 0
+        return np.where(legal, true, self.fallback[true])[:, None, None]
+
+    def cost_to_go(self, states: States) -> Floats | None:
+        """Only the next tag can be out of reach: after it, the true tags are legal again."""
+        if (self.tags < 0).any():
+            return None
+        true = self.tags.take(self.space.shared_row(states), mode="clip")
+        blocked = self.space.following[states.data[:, 0], true] < 0
+        return np.asarray(blocked & ~self.space.final(states), np.float64)

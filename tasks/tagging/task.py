@@ -1,0 +1,126 @@
+"""The tagging task."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+
+from l2s.arrays import Ints
+from l2s.errors import UserError
+from l2s.files.blocks import composed
+from l2s.files.text import Reading
+from l2s.search.predictor import Predictor
+from l2s.task import LINEAR, NEURAL, Example, Task
+from l2s.tasks import toy_language
+from l2s.tasks.tagging import entities, features
+from l2s.tasks.tagging.files import Sentence, TaggedFile
+from l2s.tasks.tagging.space import Encoded, Gold, TagSpace
+
+
+@dataclass(frozen=True)
+class TaggingOptions:
+    column: str | int | None = None  # of the tags: by default upos in CoNLL-U, and otherwise the last
+
+
+class Tagging(Task):
+    """Tag each word: parts of speech, named entities and the like."""
+
+    options: TaggingOptions = TaggingOptions()
+
+    def make_space(self, inputs: Sequence[Encoded]) -> TagSpace:
+        return TagSpace(inputs, self.fitted["tags"], self._following)
+
+    def make_loss(self, space: TagSpace, targets: Sequence[Sequence[str]]) -> Gold:
+        ids = self._ids
+        true = [ids.get(tag, -1) for tags in targets for tag in self._normal(tags)]
+        return Gold(space, np.array(true, np.int32), self._fallback)
+
+    def make_reference(self, name: str, space: TagSpace, targets: Sequence[Sequence[str]]) -> Gold:
+        return self.make_loss(space, targets)
+
+    def references(self) -> Sequence[str]:
+        return ("optimal",)
+
+    def policies(self) -> Mapping[str, str]:
+        return {"linear": LINEAR, "neural": NEURAL}
+
+    def defaults(self, algo: str, policy: str, generated: bool) -> Mapping[str, Any]:
+        if policy == "neural":
+            return {"epochs": 12}
+        return {"epochs": 8, "bits": 23, "dropout": 0.2, "batch": 256, "chunk": 128}
+
+    def generate(self, split: str, rng: np.random.Generator) -> list[Example]:
+        sentences = toy_language.sentences(split, rng)
+        return [Example([word.form for word in words], [word.tag for word in words]) for words in sentences]
+
+    def read(self, path: Path, reading: Reading) -> list[Example]:
+        return list(self._file(path, reading).examples())
+
+    def accept(self, value: Sentence | str | Sequence[str]) -> Sentence:
+        if isinstance(value, Sentence):
+            return value
+        return Sentence(composed(value.split() if isinstance(value, str) else value))
+
+    def fit(self, examples: Sequence[Example]) -> Mapping[str, Any]:
+        _require_aligned(examples)
+        seen = {tag for example in examples for tag in example.target}
+        earlier = self.fitted.get("tags", [])
+        if bio := entities.is_bio({*seen, *earlier}):
+            seen |= {"B" + tag[1:] for tag in seen if tag[0] == "I"}
+        widths = {example.input.columns for example in examples} | {*self.fitted.get("columns", [])}
+        return {"tags": [*earlier, *sorted(seen.difference(earlier))], "bio": bio, "columns": sorted(widths)}
+
+    def encode(self, inputs: Sequence[Sentence]) -> list[Encoded]:
+        words = [sentence.words for sentence in inputs]
+        return list(map(Encoded, words, features.traits(words)))
+
+    def size(self, encoded: Encoded) -> int:
+        return len(encoded.words)
+
+    def goals(self) -> Mapping[str, Literal["max", "min"]]:
+        names = ["f1", "precision", "recall", "accuracy"] if self.fitted.get("bio") else ["accuracy"]
+        return dict.fromkeys(names, "max")
+
+    def metrics(self, examples: Sequence[Example], outputs: Sequence[Sequence[str]]) -> Mapping[str, float]:
+        _require_aligned(examples)
+        targets = [self._normal(example.target) for example in examples]
+        right = [a == b for pair in zip(outputs, targets, strict=True) for a, b in zip(*pair, strict=True)]
+        scores = entities.entity_scores(outputs, targets) if self.fitted["bio"] else {}
+        return scores | {"accuracy": 100 * sum(right) / max(len(right), 1)}
+
+    def predict_file(self, predictor: Predictor, path: Path, reading: Reading) -> Iterator[str]:
+        file = self._file(path, reading)
+        yield file.filled(predictor.predict(file.sentences()), self.fitted["columns"])
+
+    def _file(self, path: Path, reading: Reading) -> TaggedFile:
+        return TaggedFile(path, reading, None if self.options.column is None else str(self.options.column))
+
+    def _normal(self, tags: Sequence[str]) -> Sequence[str]:
+        return entities.repaired(tags) if self.fitted["bio"] else tags
+
+    @cached_property
+    def _ids(self) -> dict[str, int]:
+        return {tag: number for number, tag in enumerate(self.fitted["tags"])}
+
+    @cached_property
+    def _following(self) -> Ints:
+        tags = self.fitted["tags"]
+        allowed = (
+            entities.transitions(tags) if self.fitted["bio"] else np.ones((len(tags) + 1, len(tags)), bool)
+        )
+        return np.where(allowed, np.arange(len(tags), dtype=np.int32), np.int32(-1))
+
+    @cached_property
+    def _fallback(self) -> Ints:
+        return np.array([self._ids[self._normal([tag])[0]] for tag in self.fitted["tags"]], np.int32)
+
+
+def _require_aligned(examples: Sequence[Example]) -> None:
+    for number, (sentence, tags) in enumerate(examples, 1):
+        if isinstance(tags, str) or len(sentence.words) != len(tags):
+            raise UserError(
+                f"Example {number} has {len(sentence.words)} words, and needs a list of as many tags."
+            )
