@@ -1,0 +1,162 @@
+"""Starts a Ray that keeps to this machine, or joins a cluster."""
+
+import logging
+import os
+import secrets
+import signal
+import site
+import socket
+import tempfile
+import threading
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import Any
+from unittest.mock import patch
+from urllib.parse import urlsplit
+
+import ray
+from ray._private import ray_constants
+
+from l2s.errors import UserError
+
+_TOKEN = secrets.token_hex(32)  # Ray keeps the first token that a process sees
+_STORE_BYTES = 512 << 20
+_LONGEST_FOLDER = 24  # Ray's sockets lie 80 characters below it, and their paths end at 104
+_QUIET: dict[str, Any] = {"log_to_driver": False, "logging_level": logging.ERROR}
+
+
+@contextmanager
+def connected(address: str | None, workers: int, threads: int, store_bytes: int = 0) -> Iterator[bool]:
+    """A Ray with room for the workers, and whether it is our own. One that the caller has started is used."""
+    own = not address and not ray.is_initialized()
+    with ExitStack() as stack:
+        if own:
+            _require_cores(workers)
+            stack.enter_context(_own(workers * threads, _STORE_BYTES + store_bytes))
+        elif not ray.is_initialized():
+            stack.callback(ray.shutdown)
+            _join(str(address))
+        elif address not in (None, "auto", present := ray.get_runtime_context().gcs_address):
+            raise UserError(
+                f"This process is connected to the Ray at {present}, so it cannot join {address}."
+            )
+        _require_room(workers, threads)
+        yield own
+
+
+@contextmanager
+def confined() -> Iterator[Path]:
+    """Settings under which Ray listens and talks on loopback only, and a folder for its files.
+
+    The processes themselves must be started within `away_from_home`.
+    """
+    settings = {
+        "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # despite its name, this binds to loopback on Linux too
+        "RAY_USAGE_STATS_ENABLED": "0",
+        "RAY_USAGE_STATS_REPORT_URL": "disabled",  # no URL: a head otherwise reports that reports are off
+        "RAY_worker_niceness": os.environ.get("RAY_worker_niceness", "0"),  # noqa: SIM112
+        **_token(),
+    }
+    temporary = tempfile.gettempdir()
+    with (
+        tempfile.TemporaryDirectory(
+            prefix="l2s", dir=temporary if len(temporary) <= _LONGEST_FOLDER else "/tmp"
+        ) as folder,
+        patch.dict(os.environ, settings),
+        # Ray reads these two when it is imported, which the caller may have done long ago.
+        patch.object(ray_constants, "ENABLE_RAY_CLUSTER", False),
+        patch.object(ray_constants, "RAY_ENABLE_UV_RUN_RUNTIME_ENV", False),
+    ):
+        yield Path(folder)
+
+
+@contextmanager
+def away_from_home(folder: Path) -> Iterator[None]:
+    """A home for Ray's processes. Without this file in it, a head queries cloud metadata services."""
+    (folder / "ray_bootstrap_config.yaml").write_text("{}\n")
+    with patch.dict(os.environ, HOME=str(folder), PYTHONUSERBASE=site.getuserbase()):
+        yield
+
+
+def _token() -> dict[str, str]:
+    """The user's own token if there is one, since this process may join their cluster later."""
+    if os.environ.get("RAY_AUTH_TOKEN") or os.environ.get("RAY_AUTH_TOKEN_PATH"):
+        return {}
+    file = Path.home() / ".ray" / "auth_token"
+    return {"RAY_AUTH_TOKEN_PATH": str(file)} if file.is_file() else {"RAY_AUTH_TOKEN": _TOKEN}
+
+
+@contextmanager
+def _own(cpus: int, store_bytes: int) -> Iterator[None]:
+    with confined() as folder:
+        try:
+            with _uninterrupted(), away_from_home(folder):
+                ray.init(
+                    "local",
+                    num_cpus=cpus,
+                    num_gpus=0,
+                    resources={"TPU": 0},  # on finding one, Ray would ask a metadata service about it
+                    object_store_memory=store_bytes,
+                    include_dashboard=False,
+                    _temp_dir=str(folder),
+                    **_QUIET,
+                )
+            yield
+        finally:
+            with _uninterrupted():
+                ray.shutdown()
+
+
+@contextmanager
+def _uninterrupted() -> Iterator[None]:
+    """Ctrl-C waits for the end of the block, since a Ray that is half started cannot be shut down."""
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    pressed = threading.Event()
+    earlier = signal.signal(signal.SIGINT, lambda *_: pressed.set())
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, earlier)
+    if pressed.is_set():
+        signal.raise_signal(signal.SIGINT)
+
+
+def _join(address: str) -> None:
+    try:
+        if address != "auto":
+            _knock(address)
+        with patch.object(ray_constants, "RAY_ENABLE_UV_RUN_RUNTIME_ENV", False):
+            ray.init(address, **_QUIET)
+    except (OSError, ValueError, RuntimeError, ImportError, ray.exceptions.RayError) as error:
+        raise UserError(
+            f"Cannot join a Ray cluster at {address}: {str(error).strip().rstrip('.')}."
+        ) from None
+
+
+def _knock(address: str) -> None:
+    """Ray would go on trying for minutes where nothing listens."""
+    parts = urlsplit(address if "://" in address else f"//{address}")
+    if not parts.hostname or not parts.port:
+        raise ValueError("the address must be HOST:PORT or auto")
+    socket.create_connection((parts.hostname, parts.port), timeout=10).close()
+
+
+def _require_cores(workers: int) -> None:
+    cores = os.cpu_count() or 1
+    if workers > 2 * cores:
+        raise UserError(
+            f"{workers} workers are too many for this machine's {cores} CPUs. "
+            "Ask for fewer, or join a cluster with --ray-address."
+        )
+
+
+def _require_room(workers: int, threads: int) -> None:
+    cpus = [int(node["Resources"].get("CPU", 0)) for node in ray.nodes() if node["Alive"]]
+    if workers > (room := sum(count // threads for count in cpus)):
+        raise UserError(
+            f"{workers} workers were asked for, but the Ray cluster has room for {room}: "
+            f"it has {sum(cpus)} CPUs, and a worker takes {threads}."
+        )

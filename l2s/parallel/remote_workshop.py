@@ -1,0 +1,88 @@
+"""The workshop as an actor holds it."""
+
+import traceback
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from l2s.errors import UserError
+from l2s.policies.base import Policy, Weights
+from l2s.runs.workshop import Job, Report, Workshop
+from l2s.search.predictor import Ensemble, Predictor
+from l2s.task import Task
+
+
+@dataclass(frozen=True)
+class _Design:
+    """A policy without its weights. Actors build it on the CPU, wherever the learner is."""
+
+    kind: type[Policy]
+    options: Any
+    fitted: Mapping[str, Any]
+
+    @staticmethod
+    def of(policy: Policy) -> "_Design":
+        return _Design(type(policy), policy.options, policy.fitted)
+
+    def build(self, task: Task) -> Policy:
+        return self.kind(task, self.options, self.fitted, 0, "cpu")
+
+
+class RemoteWorkshop:
+    def __init__(self, workshop: Workshop, policy: Policy, threads: int) -> None:
+        self._design, self._threads = _Design.of(policy), threads
+        self._task, source = workshop.teacher.task.having(), workshop.teacher.source
+        self._teaching = None
+        if isinstance(source, Predictor):
+            members, shares, source = source.ensemble.members, source.ensemble.shares, None
+            self._teaching = _Design.of(members[0]), [member.weights() for member in members], shares
+        self._bare = replace(workshop, teacher=replace(workshop.teacher, task=self._task, source=source))
+        self._members: dict[str, Policy] = {}
+
+    @cached_property
+    def _untrained(self) -> Policy:
+        self._design.kind.use_threads(self._threads)
+        return self._design.build(self._task)
+
+    @cached_property
+    def _workshop(self) -> Workshop:
+        if not self._teaching:
+            return self._bare
+        design, weights, shares = self._teaching
+        design.kind.use_threads(self._threads)
+        ensemble = Ensemble(list(map(design.build(self._task).with_weights, weights)), shares)
+        return replace(
+            self._bare, teacher=replace(self._bare.teacher, source=Predictor(self._task, ensemble))
+        )
+
+    def __call__(self, job: Job, shares: Sequence[float], names: Sequence[str], *weights: Weights) -> Report:
+        """Do a job under the ensemble with these weights. Equal names mean equal weights."""
+        self._members = {
+            name: self._members.get(name) or self._untrained.with_weights(arrays)
+            for name, arrays in zip(names, weights, strict=True)
+        }
+        ensemble = Ensemble([self._members[name] for name in names], shares)
+        try:
+            return self._workshop.work(job, ensemble)
+        except Exception as error:
+            raise self._explained(error, job, ensemble) from None
+
+    def _explained(self, error: Exception, job: Job, ensemble: Ensemble) -> UserError:
+        """An example goes the same way alone as in its chunk, so the one at fault can be found."""
+        where = f"the training examples {', '.join(str(index + 1) for index in sorted(job.ids))}"
+        for row in job.ids.argsort():
+            try:
+                self._workshop.work(replace(job, ids=job.ids[row : row + 1]), ensemble)
+            except Exception as alone:
+                index, error = job.ids[row], alone
+                where = f"training example {index + 1}, {self._workshop.examples[index].input!r:.200}"
+                break
+        if isinstance(error, UserError):
+            return UserError(f"{error} (In {where}.)")
+        frame = traceback.extract_tb(error.__traceback__)[-1]
+        place = f"{Path(frame.filename).name}, line {frame.lineno}, in {frame.name}"
+        explained = UserError(f"{type(error).__name__}: {error} ({place}), in {where}.")
+        explained.add_note("On the actor:\n" + "".join(traceback.format_tb(error.__traceback__)))
+        return explained
