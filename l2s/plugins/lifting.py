@@ -1,0 +1,291 @@
+"""Lifts a task that is written one state at a time to the batched contracts.
+
+A state's data is a `Node`. An action's first slot is its number in the space, in the order of first sight.
+That order depends on the batch, so nothing is ever decided by it: policies see an action's stable code,
+and ties go to the action that the task lists first.
+"""
+
+from array import array
+from collections.abc import Callable, Iterable, Sequence, Set
+from itertools import count
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from l2s.arrays import Array, Bools, Floats, Ints
+from l2s.plugins.hashing import Memo, Row, action_code, hashed, in_order, is_finite, joined, not_an_action
+from l2s.plugins.hooks import WrongResult, as_text, each, failure, shown
+from l2s.space import Loss, Paths, Reference, States
+from l2s.views import Featured, Rows
+
+if TYPE_CHECKING:
+    from l2s.plugins.simple import SimpleTask
+
+_NO_FEATURES: Row = (b"", None)
+_MENUS = 4096
+
+
+class Node:
+    """A plugin's state, with the answers that its hooks have given, so that each is asked once."""
+
+    __slots__ = ("action_features", "features", "menu", "value")
+
+    def __init__(self, value: Any) -> None:
+        self.value = value
+        self.menu: Any = None  # the numbers of its legal actions
+        self.features: Any = None
+        self.action_features: Any = None  # a row for each action of the menu
+
+
+class PlainSpace(Featured):
+    slots = (np.iinfo(np.int32).max,)
+
+    def __init__(self, task: "SimpleTask", inputs: Sequence[Any]) -> None:
+        self.task, self.inputs, self.step_bound = task, _objects(inputs), task.step_bound
+        self.known: list[Any] = []  # the actions, by number
+        self.numbers: dict[Any, int] = {}
+        self._codes = array("I")
+        self._menus = Memo(self._new_menu, _MENUS)
+        self._start = States.first(_objects(each("start", task.start, inputs, then=Node)))
+        self._watching = True
+
+    def unpack(self, states: States) -> tuple[list[Any], list[Any]]:
+        """Each state's input, and the state as the plugin made it."""
+        return self.inputs.take(states.example).tolist(), [node.value for node in states.data.tolist()]
+
+    def named(self, numbers: Ints) -> list[Any]:
+        """The plugin's own actions for the numbers [N]."""
+        return list(map(self.known.__getitem__, numbers.tolist()))
+
+    def menus(self, states: States) -> list[Sequence[int]]:
+        nodes = states.data.tolist()
+        if rows := [row for row, node in enumerate(nodes) if node.menu is None]:
+            asked = states if len(rows) == len(nodes) else states[np.array(rows)]
+            found = each("actions", self.task.actions, *self.unpack(asked), then=self._menu)
+            for row, menu in zip(rows, found, strict=True):
+                nodes[row].menu = menu
+        return [node.menu for node in nodes]
+
+    def start(self) -> States:
+        return self._start
+
+    def final(self, states: States) -> Bools:
+        return np.asarray(_lengths(self.menus(states)) == 0)
+
+    def legal(self, states: States) -> Ints:
+        return _padded(self.menus(states))
+
+    def step(self, states: States, actions: Ints) -> States:
+        inputs, values = self.unpack(states)
+        taken = self.named(actions[:, 0])
+        if self._watching:
+            self._watch(inputs[0], values[0], taken[0])
+        return states.after(_objects(each("step", self.task.step, inputs, values, taken, then=Node)))
+
+    def outputs(self, paths: Paths) -> list[Any]:
+        return each("output", self.task.output, *self.unpack(paths.ends))
+
+    def key(self, states: States) -> Ints | None:
+        """Numbers that can be compared within one call only."""
+        if not self.task._uses("key"):
+            return None
+        inputs, values = self.unpack(states)
+        keys = each("key", self.task.key, inputs, values)
+        first: dict[Any, int] = {}
+        try:
+            return np.fromiter(map(first.setdefault, keys, count()), np.int64, len(keys))[:, None]
+        except TypeError:
+            each("key", self.task.key, inputs, values, then=_require_hashable)
+            raise
+
+    @property
+    def can_skip(self) -> bool:
+        return self.task._uses("skip")
+
+    def skip(self, states: States, skipped: Ints, later: Ints) -> Ints:
+        columns = *self.unpack(states), self.named(skipped[:, 0]), self.named(later[:, 0])
+        return np.array(each("skip", self.task.skip, *columns, then=self._number), np.int32)[:, None]
+
+    def describe(self, states: States) -> list[str]:
+        return [as_text(node.value) for node in states.data]
+
+    def name(self, states: States, actions: Ints) -> list[str]:
+        return [
+            action if isinstance(action, str) else as_text(action) for action in self.named(actions[:, 0])
+        ]
+
+    def features(self, states: States) -> Rows:
+        nodes = states.data.tolist()
+        if rows := [row for row, node in enumerate(nodes) if node.features is None]:
+            asked = states if len(rows) == len(nodes) else states[np.array(rows)]
+            found = each("features", self.task.features, *self.unpack(asked), then=hashed)
+            for row, features in zip(rows, found, strict=True):
+                nodes[row].features = features
+        return joined([node.features for node in nodes])
+
+    def action_codes(self, first: Ints) -> Array:
+        return np.frombuffer(self._codes, np.uint32).take(first)
+
+    def action_features(self, states: States, first: Ints) -> Rows | None:
+        if not self.task._uses("action_features"):
+            return None
+        rows: list[Row] = []
+        inputs, values = self.unpack(states)
+        for node, input, value, menu, wanted in zip(
+            states.data, inputs, values, self.menus(states), first.tolist(), strict=True
+        ):
+            if node.action_features is None:
+                columns = [input] * len(menu), [value] * len(menu), [self.known[number] for number in menu]
+                found = each("action_features", self.task.action_features, *columns, then=hashed)
+                node.action_features = dict(zip(menu, found, strict=True))
+            rows += [node.action_features.get(number, _NO_FEATURES) for number in wanted]
+        return joined(rows)
+
+    def _menu(self, actions: Any) -> Sequence[int]:
+        if type(actions) is not tuple:
+            actions = in_order(actions, "actions, which is empty when the episode is over")
+        try:
+            return self._menus[actions]  # type: ignore[no-any-return]
+        except TypeError:  # an action cannot be looked up
+            return self._new_menu(actions)
+
+    def _new_menu(self, actions: Sequence[Any]) -> Sequence[int]:
+        return array("i", dict.fromkeys(map(self._number, actions)))
+
+    def _number(self, action: Any) -> int:
+        try:
+            number = self.numbers.get(action)
+        except TypeError:
+            raise not_an_action(action) from None
+        if number is None:
+            self._codes.append(action_code(action))
+            number = self.numbers[action] = len(self.known)
+            self.known.append(action)
+        return number
+
+    def _watch(self, input: Any, value: Any, action: Any) -> None:
+        """Try a batch's first step on its own: one that changes its state would spoil every cost unseen."""
+        self._watching = False
+        before = as_text(value)
+        each("step", self.task.step, [input], [value], [action])
+        if as_text(value) != before:
+            cause = f"changed its state, which was {before:.200}. Return a new state instead."
+            raise failure("step", WrongResult(cause), [input, value, action])
+
+
+class PlainLoss(Loss):
+    """The task's `step_loss` if it has one, and else its `loss` at the end."""
+
+    def __init__(self, space: PlainSpace, targets: Sequence[Any]) -> None:
+        self.space, self.task, self.targets = space, space.task, _objects(targets)
+        self.stepwise = self.task._uses("step_loss")
+
+    def step(self, states: States, actions: Ints) -> Floats | float:
+        if not self.stepwise:
+            return 0.0
+        inputs, values = self.space.unpack(states)
+        targets, taken = self.targets.take(states.example).tolist(), self.space.named(actions[:, 0])
+        return _amounts("step_loss", self.task.step_loss, inputs, targets, values, taken)
+
+    def end(self, states: States) -> Floats | float:
+        return 0.0 if self.stepwise else self.whole(states)
+
+    def whole(self, states: States) -> Floats:
+        """The task's `loss` [N] of the outputs of final states."""
+        inputs, values = self.space.unpack(states)
+        outputs = each("output", self.task.output, inputs, values)
+        return _amounts("loss", self.task.loss, inputs, outputs, self.targets.take(states.example).tolist())
+
+
+class PlainReference(Reference):
+    def __init__(self, space: PlainSpace, targets: Sequence[Any], function: Callable[..., Any]) -> None:
+        self.space, self.targets, self.function = space, _objects(targets), function
+        self.has_closed_form = space.task._uses("cost_to_go") and function == space.task.reference
+
+    def best(self, states: States) -> Ints:
+        menus = iter(self.space.menus(states))
+        found = each(
+            "reference",
+            self.function,
+            *self._columns(states),
+            then=lambda best: self._among(best, next(menus)),
+        )
+        return _padded(found)[:, :, None]
+
+    def cost_to_go(self, states: States) -> Floats | None:
+        if not self.has_closed_form:
+            return None
+        found = each("cost_to_go", self.space.task.cost_to_go, *self._columns(states), then=_cost)
+        return np.array(found, np.float64)
+
+    def _columns(self, states: States) -> tuple[list[Any], list[Any], list[Any]]:
+        inputs, values = self.space.unpack(states)
+        return inputs, self.targets.take(states.example).tolist(), values
+
+    def _among(self, best: Any, menu: Sequence[int]) -> Sequence[int]:
+        """The numbers of one action, or of a collection of them. A set takes the order of the menu."""
+        if isinstance(best, Iterable) and not isinstance(best, str | tuple):
+            actions = list(best)
+        elif isinstance(best, tuple) and self._legal(best, menu) is None:
+            several = all(self._legal(action, menu) is not None for action in best)
+            actions = list(best) if several else [best]
+        else:
+            actions = [best]
+        numbers: list[Any] = [self._legal(action, menu) for action in actions]
+        if not numbers or None in numbers:
+            named = f"{shown(actions[numbers.index(None)])}, which is not legal" if numbers else "no action"
+            legal = [self.space.known[number] for number in menu]
+            raise WrongResult(f"returned {named}. The legal actions are {shown(legal)}.")
+        return array("i", sorted(numbers, key=menu.index) if isinstance(best, Set) else numbers)
+
+    def _legal(self, action: Any, menu: Sequence[int]) -> int | None:
+        try:
+            number = self.space.numbers.get(action)
+        except TypeError:
+            return None
+        return number if number in menu else None
+
+
+def _objects(items: Sequence[Any]) -> Array:
+    return np.fromiter(items, object, len(items))
+
+
+def _lengths(rows: Sequence[Sequence[int]]) -> Ints:
+    return np.fromiter(map(len, rows), np.int64, len(rows))
+
+
+def _padded(rows: Sequence[Any]) -> Ints:
+    """Arrays of int32 as a table, with -1 in empty places."""
+    lengths, flat = _lengths(rows), np.frombuffer(bytearray().join(rows), np.int32)
+    width = int(lengths.max())
+    if len(flat) == len(rows) * width:
+        return flat.reshape(len(rows), width)
+    table = np.full((len(rows), width), -1, np.int32)
+    table[np.arange(width) < lengths[:, None]] = flat
+    return table
+
+
+def _amounts(hook: str, function: Callable[..., Any], *columns: Sequence[Any]) -> Floats:
+    found = each(hook, function, *columns)
+    try:
+        amounts = np.frombuffer(array("d", found))
+        if np.isfinite(amounts).all():
+            return amounts
+    except TypeError:
+        pass
+    row = next(row for row, value in enumerate(found) if not is_finite(value))
+    cause = WrongResult(f"returned {shown(found[row])}, which is not a finite number.")
+    raise failure(hook, cause, [column[row] for column in columns])
+
+
+def _cost(value: Any) -> Any:
+    if value is not None and not is_finite(value):
+        raise WrongResult(f"returned {shown(value)}, which is neither a finite number nor None.")
+    return np.nan if value is None else value
+
+
+def _require_hashable(key: Any) -> None:
+    try:
+        hash(key)
+    except TypeError:
+        raise WrongResult(f"returned {shown(key)}, which cannot be hashed. Use tuples, not lists.") from None

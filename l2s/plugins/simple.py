@@ -1,0 +1,172 @@
+"""The plain form of a task: one state at a time, in ordinary Python."""
+
+import inspect
+import json
+from abc import abstractmethod
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence, Set
+from typing import Any
+
+import numpy as np
+
+from l2s.errors import UserError
+from l2s.plugins.hooks import PARAMETERS, as_text
+from l2s.plugins.lifting import PlainLoss, PlainReference, PlainSpace
+from l2s.task import LINEAR, Task
+
+Features = Iterable[str] | Mapping[str, float]
+
+NETWORK = "l2s.plugins.network:OwnNetwork"
+
+
+class SimpleTask(Task):
+    """A task written one state at a time. docs/writing-a-task.md is the guide.
+
+    It needs `start`, `actions`, `step`, `features`, `reference` and `loss`. A state is any value, and no
+    hook may change one. An action is a string, an integer or a tuple of them. Examples, options, fitted
+    state and metrics work as in any `Task`.
+    """
+
+    step_bound: int = 1000
+    """An episode of more steps than this is reported as one that never ends."""
+
+    def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
+        for hook, parameters in PARAMETERS.items():
+            if hook in vars(cls):
+                _require_signature(cls, hook, parameters)
+
+    # The search space, which never sees a target
+
+    @abstractmethod
+    def start(self, input: Any, /) -> Any:
+        """The state in which an episode begins."""
+
+    @abstractmethod
+    def actions(self, input: Any, state: Any, /) -> Iterable[Any]:
+        """The legal actions. With none, the episode is over."""
+
+    @abstractmethod
+    def step(self, input: Any, state: Any, action: Any, /) -> Any:
+        """A new state: the one that the action leads to."""
+
+    def features(self, input: Any, state: Any, /) -> Features:
+        """What the linear policy sees of a state. Each feature has a weight for every action."""
+        if not self._uses("action_features"):
+            raise self._lacks("`features` nor `action_features`, so a policy has nothing to go by", "neither")
+        return []
+
+    def action_features(self, input: Any, state: Any, action: Any, /) -> Features:
+        """What the linear policy sees of one action. Each feature has one weight, shared by all actions."""
+        return []
+
+    def output(self, input: Any, state: Any, /) -> Any:
+        """What an episode that ends in this state has produced; by default the state."""
+        return state
+
+    # The teaching, which may see the target
+
+    def reference(self, input: Any, target: Any, state: Any, /) -> Any:
+        """The action that the teacher finds best, or a list or set of those that it finds equally good."""
+        raise self._lacks("`reference`, and only --algo bandit learns without one")
+
+    def loss(self, input: Any, output: Any, target: Any, /) -> float:
+        """How bad an output is. Less is better, and it may be negative."""
+        raise self._lacks("`loss` nor `step_loss`", "neither")
+
+    def references(self) -> Mapping[str, Callable[[Any, Any, Any], Any]]:
+        """Functions like `reference`, by the names that `--reference` takes, the default first."""
+        return _Indexed(default=self.reference)
+
+    # Optional
+
+    def key(self, input: Any, state: Any, /) -> Hashable:
+        """All of a state that the actions, features, reference and remaining loss depend on.
+
+        Roll-outs that have equal keys after equally many steps are finished only once.
+        """
+        raise NotImplementedError
+
+    def step_loss(self, input: Any, target: Any, state: Any, action: Any, /) -> float:
+        """What an action loses at once. Over an episode these add up to the loss, and they replace `loss`."""
+        raise NotImplementedError
+
+    def cost_to_go(self, input: Any, target: Any, state: Any, /) -> float | None:
+        """Exactly the loss still to come if `reference` finishes, or None to have it rolled out.
+
+        The state may be final. Without a `step_loss`, the whole loss is still to come.
+        """
+        raise NotImplementedError
+
+    def skip(self, input: Any, state: Any, skipped: Any, later: Any, /) -> Any:
+        """For TA: what the reference's action `later` becomes if `skipped` is not taken in this state."""
+        raise NotImplementedError
+
+    def network(self) -> Any:
+        """A new `torch.nn.Module` to be the policy.
+
+        It is called with three lists of N items: inputs, states, and each state's list of legal actions.
+        It returns their scores, as a table [N, the most actions] or as one row of all in turn.
+        """
+        raise NotImplementedError
+
+    # The batched form
+
+    def make_space(self, inputs: Sequence[Any]) -> PlainSpace:
+        return PlainSpace(self, inputs)
+
+    def make_loss(self, space: PlainSpace, targets: Sequence[Any]) -> PlainLoss:
+        return PlainLoss(space, targets)
+
+    def make_reference(self, name: str, space: PlainSpace, targets: Sequence[Any]) -> PlainReference:
+        return PlainReference(space, targets, self.references()[name])
+
+    def policies(self) -> Mapping[str, Any]:
+        if not self._uses("network"):
+            return {"linear": LINEAR}
+        featured = self._uses("features") or self._uses("action_features")
+        return {"network": NETWORK, **({"linear": LINEAR} if featured else {})}
+
+    def defaults(self, algo: str, policy: str, generated: bool) -> Mapping[str, Any]:
+        return {"batch": 64, "chunk": 16}  # several chunks to a batch, so that actors can share it
+
+    def size(self, encoded: Any) -> int:
+        return 128  # as if episodes were long: a batch keeps all its states, which can be of any size
+
+    def format(self, input: Any, output: Any) -> str:
+        return json.dumps({"input": input, "output": output}, ensure_ascii=False, default=_for_json) + "\n"
+
+    def _uses(self, hook: str) -> bool:
+        """Whether the task has its own version of a hook. Setting one to None turns it off."""
+        own = getattr(self, hook)
+        return own is not None and getattr(own, "__func__", own) is not getattr(SimpleTask, hook)
+
+    def _lacks(self, what: str, article: str = "no") -> UserError:
+        return UserError(f"The task {type(self).__name__} has {article} {what}.")
+
+
+class _Indexed(dict[Any, Any]):
+    def __missing__(self, index: int) -> Any:
+        return list(self)[index]
+
+
+def _require_signature(kind: type, hook: str, parameters: Sequence[str]) -> None:
+    function = vars(kind)[hook]
+    if function is None:
+        return
+    try:
+        own = ["self"] if inspect.isfunction(function) else []
+        inspect.signature(getattr(kind, hook)).bind(*own, *parameters)
+    except TypeError:
+        wanted = ", ".join(["self", *parameters])
+        raise UserError(f"In {kind.__name__}, `{hook}` must be a method that takes ({wanted}).") from None
+
+
+def _for_json(value: Any) -> Any:
+    if isinstance(value, np.ndarray | np.generic):
+        return value.tolist()
+    if isinstance(value, Set):
+        try:
+            return sorted(value)
+        except TypeError:
+            return sorted(value, key=as_text)
+    return as_text(value)
