@@ -1,0 +1,104 @@
+"""From options with lists in them to the cells of a grid."""
+
+import itertools
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from l2s.errors import UserError, unknown
+from l2s.options import names
+from l2s.registry import load_task
+from l2s.runs.config import Flags, Setup, resolve, resolve_leniently
+from l2s.runs.resuming import gather_flags
+
+AXES = ("reference", "algo", "policy", "objective", "rollin", "rollout", "beta")  # of every grid
+NO_REFERENCE = "none"
+
+_CHOICES = ("reference", "algo", "policy")  # the axes that are flags and not settings
+
+
+@dataclass(frozen=True)
+class Cell:
+    setup: Setup
+    settings: dict[str, Any]  # all that has an effect but the seed, as JSON values: what tells cells apart
+    collapsed: dict[str, str]  # the given settings that have none, each with the reason
+
+
+@dataclass(frozen=True)
+class Plan:
+    """What one command asks for."""
+
+    fixed: Flags
+    lists: dict[str, list[Any]]
+
+    @staticmethod
+    def of(layers: Sequence[Mapping[str, Any]]) -> "Plan":
+        """The plan for layers of options, of which later ones override earlier ones."""
+        fixed, values = Flags(), {}
+        for layer in layers:
+            options = {name: value for name, value in layer.items() if value is not None}
+            if "resume" in options:
+                raise UserError("A grid needs no resume: running it again does what is missing.")
+            choices = {name: options.pop(name) for name in _CHOICES if name in options}
+            fixed = fixed.updated(options)
+            values |= choices
+        if fixed.init_from:
+            given = {name: getattr(fixed, name) for name in names(fixed)}
+            named = any(layer.get("task") is not None for layer in layers)
+            fixed = gather_flags(None, given | ({} if named else {"task": None}))
+        task = load_task(fixed.task)  # once, so that all cells share a plugin file's classes
+        lists = {}
+        for name, value in (values | fixed.settings).items():
+            if _is_axis(value, getattr(task.options, name, None)):
+                lists[name] = list(value)
+                if not lists[name]:
+                    raise UserError(f"The list for {name} is empty.")
+        single = {name: value for name, value in values.items() if name not in lists}
+        settings = {name: value for name, value in fixed.settings.items() if name not in lists}
+        return Plan(replace(fixed, task=task, settings=settings, **single), lists)
+
+    def cells(self) -> list[Cell]:
+        """A cell for each combination of the lists. Those that differ only to no effect are equal."""
+        order = sorted(self.lists, key=lambda name: AXES.index(name) if name in AXES else len(AXES))
+        combinations = itertools.product(*(self.lists[name] for name in order))
+        return [self.cell(dict(zip(order, values, strict=True))) for values in combinations]
+
+    def cell(self, values: Mapping[str, Any]) -> Cell:
+        """The cell that has these values on its axes, and the fixed options elsewhere."""
+        choices = {name: value for name, value in values.items() if name in _CHOICES}
+        if choices.get("reference") == NO_REFERENCE and NO_REFERENCE not in self.fixed.task.references():
+            if values.get("algo", self.fixed.algo) != "bandit":
+                raise unknown("reference", NO_REFERENCE, self.fixed.task.references())
+            choices["reference"] = None
+        given = self.fixed.settings | {name: value for name, value in values.items() if name not in _CHOICES}
+        flags = replace(self.fixed, workers=None, ray_address=None, settings=given, **choices)
+        collapsed = resolve_leniently(flags)[1]
+        setup = resolve(replace(flags, settings={n: v for n, v in given.items() if n not in collapsed}))
+        return Cell(setup, _settings(setup), collapsed)
+
+    def require_effect(self, cells: Sequence[Cell]) -> None:
+        """Refuse a setting that applies to none of the cells."""
+        for name in [*self.lists, *self.fixed.settings]:
+            if all(name not in cell.settings for cell in cells):
+                raise UserError(f"{name} applies to no cell: {cells[0].collapsed[name]}.")
+
+
+def _is_axis(value: Any, default: Any) -> bool:
+    """Lists are axes, except that an option which itself holds a list needs a list of lists."""
+    if not isinstance(value, list | tuple | range) and getattr(value, "ndim", 0) != 1:
+        return False
+    return not isinstance(default, list | tuple) or any(isinstance(item, list | tuple) for item in value)
+
+
+def _settings(setup: Setup) -> dict[str, Any]:
+    record = setup.record()
+    groups = reversed(record.pop("settings").values())  # of two with one name, --set reaches the first
+    settings = {name: value for group in groups for name, value in group.items()}
+    idle = resolve_leniently(replace(setup.flags, settings=settings))[1]
+    del record["seed"]
+    record["reference"] = record["reference"] or NO_REFERENCE
+    record["init_from"] = setup.flags.init_from and setup.flags.init_from.resolve()
+    flat = record | {name: value for name, value in settings.items() if name not in idle}
+    stored: dict[str, Any] = json.loads(json.dumps(flat, default=str))
+    return stored

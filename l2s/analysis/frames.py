@@ -1,0 +1,169 @@
+"""Runs and grids as pandas tables, and results.csv."""
+
+import csv
+import io
+import json
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from l2s.analysis.cells import AXES, NO_REFERENCE
+from l2s.analysis.manifest import FILE, Manifest
+from l2s.errors import UserError
+from l2s.files.text import Reading
+from l2s.runs.run import Run
+from l2s.runs.store import Store
+from l2s.runs.tensors import read_json
+
+Row = dict[str, Any]
+Source = str | Path | Run
+
+_SCORES = {"dev": "dev", "test": "test", "reference": "reference_dev"}  # results.json's name, and the prefix
+_FIGURES = ("train_cpu_s", "policy_evaluations", "passes", "best_pass")
+_TAKEN = re.compile(rf"(run|status|task|seed|error|pass|phase|{'|'.join(_FIGURES)}|(dev|test|set)_.*)")
+_FORMULA = re.compile(r"'*\s*[=+\-@]")
+
+
+def load_results(*sources: Source) -> pd.DataFrame:
+    """A row for each run of these grids, runs, or results.csv files, with the columns of results.csv."""
+    if not sources:
+        raise UserError("Name at least one grid, run or results file.")
+    paths = [source.path if isinstance(source, Run) else Path(source) for source in sources]
+    singles = [path for path in paths if Store(path).record_file.exists()]
+    parts = [_frame(_single_rows(singles))] if singles else []
+    for path in paths:
+        if (path / FILE).exists():
+            parts.append(_frame([row | {"run": str(path / row["run"])} for row in grid_rows(path)]))
+        elif path.is_file():
+            parts.append(_read_csv(path))
+        elif path not in singles:
+            raise UserError(f"{path} is not a grid, a run or a results file.")
+    results = pd.concat(parts, ignore_index=True)
+    return results[sorted(results, key=lambda name: all(name not in setting_columns(p) for p in parts))]
+
+
+def load_curves(results: pd.DataFrame) -> pd.DataFrame:
+    """A row for each pass of each run of `results`: its settings, its scores on dev, and its cost so far."""
+    rows = []
+    for run in results.to_dict("records"):
+        store = Store(Path(run["run"]))
+        if run["status"] == "done" and not store.log_file.exists():
+            raise UserError(f"There is no {store.log_file}. Curves need the runs, not only their results.")
+        lines = store.log_file.read_text("utf-8").split("\n")[:-1] if store.log_file.exists() else []
+        for event in map(json.loads, lines):  # a line that has no end yet is still being written
+            if event["event"] == "pass":
+                row = {name: run[name] for name in [*setting_columns(results), "seed"]}
+                row |= {"pass": event["pass"], "phase": event["phase"]}
+                row |= {f"dev_{name}": score for name, score in event["dev"].items()}
+                row |= {"train_cpu_s": event["cpu_s"], "policy_evaluations": event["policy_evaluations"]}
+                rows.append(row)
+    if not rows:
+        raise UserError("None of these runs has finished a pass.")
+    curves = pd.DataFrame(rows)
+    return curves[sorted(curves, key=lambda name: [*results, name].index(name))]
+
+
+def setting_columns(results: pd.DataFrame) -> list[str]:
+    """The columns that say which run a row is: all before the seed and the scores."""
+    columns = []
+    for name in results:
+        if name == "seed" or name.startswith(("dev_", "test_")):
+            break
+        columns.append(name)
+    return columns
+
+
+def grid_rows(grid: Path) -> list[Row]:
+    """A row for each run, with its directory given from the grid's."""
+    manifest = Manifest.read(grid)
+    return [
+        _row(entry.run(seed), entry.settings, manifest.axes, seed)
+        | _outcome(grid / entry.run(seed), manifest.metrics, entry.errors.get(seed))
+        for entry in manifest.cells
+        for seed in entry.seeds
+    ]
+
+
+def results_csv(rows: Sequence[Row]) -> bytes:
+    text = io.StringIO()
+    columns, writer = _columns(rows), csv.writer(text, lineterminator="\n")
+    writer.writerows([columns, *([_inert(row.get(name)) for name in columns] for row in rows)])
+    return text.getvalue().encode(errors="backslashreplace")
+
+
+def _inert(value: Any) -> Any:
+    """Spreadsheets run text that looks like a formula, unless an apostrophe comes first."""
+    if not isinstance(value, str):
+        return value
+    text = value.replace("\r", "\\r")
+    return f"'{text}" if _FORMULA.match(text) else text
+
+
+def _read_csv(path: Path) -> pd.DataFrame:
+    lines = [line for _, line in Reading().lines(path)]
+    try:
+        text = io.StringIO("\n".join(lines))
+        results = pd.read_csv(text, keep_default_na=False, na_values=[""], float_precision="round_trip")
+    except ValueError as error:
+        raise UserError(f"{path} is not a results file: {str(error).strip()}.") from None
+    if not any(name.startswith(("dev_", "test_")) for name in results):
+        raise UserError(
+            f"{path} is not a results file: it has no comma-separated column such as dev_loss or test_uas."
+        )
+
+    def plain(value: Any) -> Any:
+        return value.removeprefix("'") if isinstance(value, str) and _FORMULA.match(value) else value
+
+    return results.dropna(how="all").map(plain)
+
+
+def _single_rows(runs: Sequence[Path]) -> Iterator[Row]:
+    """Runs that are no grid, with a column for each setting on which they differ."""
+    records = [Store(run).record() for run in runs]
+    settings = [
+        {name: value for name, value in record.items() if name not in ("format", "data", "given", "settings")}
+        | {name: value for group in reversed(record["settings"].values()) for name, value in group.items()}
+        | {"reference": record["reference"] or NO_REFERENCE}
+        for record in records
+    ]
+    seeds = [each.pop("seed") for each in settings]
+    known = dict.fromkeys(name for each in settings for name in each)
+    varied = [name for name in known if len({str(each[name]) for each in settings if name in each}) > 1]
+    for run, each, seed in zip(runs, settings, seeds, strict=True):
+        yield _row(str(run), each, [name for name in varied if name != "task"], seed) | _outcome(
+            run, [], None
+        )
+
+
+def _row(run: str, settings: Mapping[str, Any], axes: Sequence[str], seed: int) -> Row:
+    row = {"run": run, "status": None, "task": settings["task"].removeprefix("class ")}
+    for name in dict.fromkeys([*AXES, *axes]):
+        value = settings.get(name)
+        if name in settings and (value is None or isinstance(value, list | dict)):
+            value = json.dumps(value)  # an empty place means that the setting does not apply
+        row[f"set_{name}" if _TAKEN.fullmatch(name) else name] = value
+    return row | {"seed": seed}
+
+
+def _outcome(run: Path, first: Sequence[str], error: str | None) -> Row:
+    file = Store(run).results_file
+    if not file.exists():
+        return {"status": "failed" if error else "unfinished", "error": error}
+    results, row = read_json(file), {"status": "done"}
+    for split, prefix in _SCORES.items():
+        scores = results[split]
+        row |= {f"{prefix}_{name}": scores[name] for name in [*first, *scores] if name in scores}
+    return row | {name: results[name] for name in _FIGURES}
+
+
+def _columns(rows: Sequence[Row]) -> list[str]:
+    last = [*_FIGURES, "error"]
+    return [*dict.fromkeys(name for row in rows for name in row if name not in last), *last]
+
+
+def _frame(rows: Any) -> pd.DataFrame:
+    rows = list(rows)
+    return pd.DataFrame(rows, columns=_columns(rows))

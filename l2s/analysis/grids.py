@@ -1,0 +1,230 @@
+"""Trains the cells of a grid."""
+
+import itertools
+import sys
+import time
+import traceback
+from collections.abc import Callable, Generator, Sequence
+from contextlib import closing
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from l2s.analysis.cells import AXES, Cell, Plan
+from l2s.analysis.frames import grid_rows, load_results, results_csv
+from l2s.analysis.manifest import FILE, Entry, Manifest
+from l2s.analysis.plots import heat_map, png
+from l2s.errors import Interrupted, UserError
+from l2s.options import Size, changed
+from l2s.registry import stored_name
+from l2s.runs.config import Flags, Setup, read_config
+from l2s.runs.data import Data, load_data
+from l2s.runs.store import Store
+from l2s.runs.tensors import read_json, write_atomically
+from l2s.runs.training import train_on
+from l2s.text import printable, scores_line
+
+RESULTS, HEAT_MAP = "results.csv", "heat-map.png"
+
+
+@dataclass(frozen=True)
+class _Repeats:
+    seeds: Size = 1
+
+
+def grid(
+    task: Any = None, *, config: str | Path | None = None, quiet: bool = False, **options: Any
+) -> pd.DataFrame:
+    """Train a run for each cell and seed that `out` still lacks, and return the results of the whole grid.
+
+    The options are those of `l2s.train`, and `seeds`, the number of runs in a cell. `reference`, `algo`,
+    `policy`, `objective`, `rollin`, `rollout`, `beta` and the values of `settings` may be lists.
+    """
+    return load_results(run_grid(config, {"task": task, **options}, quiet))
+
+
+def run_grid(config: str | Path | None, options: dict[str, Any], quiet: bool) -> Path:
+    """Do what the grid lacks, and return its directory."""
+    layers = [read_config(Path(config)) if config else {}, dict(options)]
+    repeats = _Repeats()
+    for layer in layers:
+        if (count := layer.pop("seeds", None)) is not None:
+            repeats = changed(repeats, {"seeds": count})
+    plan = Plan.of(layers)
+    flags = plan.fixed
+    if flags.ray_address and not flags.workers:
+        raise UserError("--ray-address needs --workers, the number of runs to train at once.")
+    out, sets, cells = flags.out or _new_directory(flags), _DataSets(), plan.cells()
+    seeds = range(flags.seed, flags.seed + repeats.seeds)
+
+    def say(text: str) -> None:
+        if not quiet:
+            print(printable(text), file=sys.stderr, flush=True)
+
+    if not (out / FILE).exists():
+        _enter(plan, cells, seeds, sets, out)  # a mistake should leave no directory behind
+    with Store(out).writing():
+        manifest, wanted = _enter(plan, cells, seeds, sets, out)
+        manifest.write(out)
+        for remark in sets.remarks():
+            say(remark)
+        missing = [job for job in wanted if not Store(out / job.name).results_file.exists()]
+        say(f"{len(wanted)} run(s) in {out}, {len(missing)} of them still to do")
+        try:
+            with closing(_outcomes(missing, flags, out)) as outcomes:
+                for number, (job, error) in enumerate(outcomes, 1):
+                    job.entry.errors.pop(job.seed, None)
+                    job.entry.errors |= {job.seed: error} if error else {}
+                    manifest.write(out)
+                    write_atomically(out / RESULTS, results_csv(grid_rows(out)))
+                    outcome = f"failed: {error}" if error else _score(out / job.name, manifest.metrics[0])
+                    say(f"[{number}/{len(missing)}] {job.name}  {outcome}")
+        except KeyboardInterrupt:
+            raise Interrupted(f"Stopped. To go on, give the same command with --out {out}") from None
+        write_atomically(out / RESULTS, results_csv(grid_rows(out)))
+        if ((results := load_results(out))["status"] == "done").any():
+            write_atomically(out / HEAT_MAP, png(heat_map(results)))
+    return out
+
+
+@dataclass(frozen=True)
+class _Job:
+    entry: Entry
+    seed: int
+    setup: Setup
+    data: Data
+
+    @property
+    def name(self) -> str:
+        return self.entry.run(self.seed)
+
+
+class _DataSets:
+    """Reads the data once, or once for each value of an axis that can change how they are read."""
+
+    def __init__(self) -> None:
+        self._read: dict[str, tuple[Data, dict[str, str]]] = {}
+
+    def of(self, setup: Setup) -> tuple[Data, dict[str, str]]:
+        """The examples and their fingerprints."""
+        if (key := repr((setup.task.options, setup.limits))) not in self._read:
+            data = load_data(setup)
+            if data.splits.keys() == {"train"}:
+                raise UserError("A grid needs a dev set or a test set to compare its cells on.")
+            self._read[key] = data, data.fingerprints()
+        return self._read[key]
+
+    def remarks(self) -> list[str]:
+        remarks = []
+        for data, _ in self._read.values():
+            counts = ", ".join(f"{len(examples):,} {split}" for split, examples in data.splits.items())
+            origin = "No data given, so the examples are generated" if data.generated else "Examples"
+            remarks.append(f"{origin}: {counts}")
+            if data.skipped:
+                remarks.append(f"Left out {len(data.skipped)} broken record(s). The first: {data.skipped[0]}")
+        return list(dict.fromkeys(remarks))
+
+
+def _enter(
+    plan: Plan, cells: Sequence[Cell], seeds: range, sets: _DataSets, out: Path
+) -> tuple[Manifest, list[_Job]]:
+    """The grid's manifest with these cells in it, and their runs."""
+    manifest = _manifest(out)
+    manifest.axes = list(dict.fromkeys([*manifest.axes, *plan.lists]))
+    manifest.metrics = list(plan.fixed.task.goals())
+    axes = list(dict.fromkeys([*AXES, *manifest.axes]))
+    plan.require_effect([*cells, *(_unchanged(entry, plan, axes, sets, out) for entry in manifest.cells)])
+    everyone = [*manifest.cells, *cells]
+    varied = [
+        axis for axis in axes if len({str(c.settings[axis]) for c in everyone if axis in c.settings}) > 1
+    ]
+    jobs = {}
+    for seed, cell in itertools.product(seeds, cells):  # every cell gets one run before any gets a second
+        data, fingerprints = sets.of(cell.setup)
+        named_by = varied if cell.settings.keys() & varied else ["algo"]
+        entry = manifest.entry(cell.settings, fingerprints, named_by)
+        entry.seeds = sorted({*entry.seeds, seed})
+        flags = changed(
+            cell.setup.flags, {"seed": seed, "out": out.resolve() / entry.run(seed), "resume": True}
+        )
+        jobs[entry.run(seed)] = _Job(entry, seed, replace(cell.setup, flags=flags), data)
+    return manifest, list(jobs.values())
+
+
+def _manifest(out: Path) -> Manifest:
+    if (out / FILE).exists():
+        return Manifest.read(out)
+    if Store(out).record_file.exists():
+        raise UserError(f"{out} holds a single run, not a grid. Choose another --out.")
+    Store(out).require_unused()
+    return Manifest()
+
+
+def _unchanged(entry: Entry, plan: Plan, axes: Sequence[str], sets: _DataSets, out: Path) -> Cell:
+    """A stored cell under the present options, which must leave it as it was."""
+    refusal = f"The runs in {out} would not compare with new ones, because"
+    then = entry.settings
+    if then["task"] != (task := stored_name(plan.fixed.task)):
+        raise UserError(f"{refusal} their task is {then['task']}, not {task}. Choose another --out.")
+    cell = plan.cell({axis: then[axis] for axis in axes if axis in then})
+    now = cell.settings
+    changes = [f"{n} was {then[n]!r} and is now {now[n]!r}" for n in now if then.get(n, now[n]) != now[n]]
+    if changes:
+        raise UserError(
+            f"{refusal} {'; '.join(changes)}. Choose another --out, or, to make a setting an axis, "
+            "give --set a list of values."
+        )
+    data = sets.of(cell.setup)[1]
+    for split in data | entry.data:
+        if (old := entry.data.get(split, "absent")) != (new := data.get(split, "absent")):
+            raise UserError(f"{refusal} the {split} set was {old} and is now {new}. Choose another --out.")
+    entry.settings = now  # with any setting that the task has gained since
+    return cell
+
+
+def _outcomes(
+    jobs: Sequence[_Job], flags: Flags, out: Path
+) -> Generator[tuple[_Job, str | None], None, None]:
+    """Each job as it ends, with the cause if it failed."""
+    work: Callable[[int], str | None] = partial(_train, [(job.setup, job.data) for job in jobs])
+    if flags.workers is None or not jobs:
+        yield from ((job, work(number)) for number, job in enumerate(jobs))
+        return
+    from l2s.parallel.jobs import side_by_side
+
+    ended = side_by_side(work, range(len(jobs)), flags.workers, flags.ray_address, flags.threads)
+    with closing(ended):
+        for number, error in ended:
+            if error is None and not Store(out / jobs[number].name).results_file.exists():
+                error = f"The run is on another machine. All machines must share {out.resolve()}."
+            yield jobs[number], _headline(error) if isinstance(error, Exception) else error
+
+
+def _train(runs: Sequence[tuple[Setup, Data]], number: int) -> str | None:
+    try:
+        train_on(*runs[number], quiet=True)
+    except UserError as error:
+        return str(error)
+    except Exception as error:  # a fault in a plugin costs only the cells that meet it
+        frame = traceback.extract_tb(error.__traceback__)[-1]
+        return f"{_headline(error)} ({Path(frame.filename).name}, line {frame.lineno})"
+    return None
+
+
+def _headline(error: Exception) -> str:
+    return f"{type(error).__name__}: {error}".splitlines()[0]
+
+
+def _score(run: Path, metric: str) -> str:
+    results = read_json(Store(run).results_file)
+    scores = {f"{s} {metric}": results[s][metric] for s in ("dev", "test") if metric in results[s]}
+    return f"{scores_line(scores)}  {results['train_cpu_s']:.1f} CPU-s"
+
+
+def _new_directory(flags: Flags) -> Path:
+    stem = f"grids/{stored_name(flags.task).removeprefix('class ').lower()}-{time.strftime('%Y%m%d-%H%M%S')}"
+    paths = (Path(f"{stem}-{number}" if number > 1 else stem) for number in itertools.count(1))
+    return next(path for path in paths if not path.exists())
