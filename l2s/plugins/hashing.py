@@ -2,6 +2,7 @@
 
 from array import array
 from collections.abc import Callable, Iterable, Mapping, Sequence, Set
+from itertools import chain, repeat
 from math import isfinite
 from numbers import Integral
 from typing import Any
@@ -11,12 +12,6 @@ import numpy as np
 from l2s.arrays import starts_of
 from l2s.plugins.hooks import WrongResult, shown
 from l2s.views import Rows, stable_hash
-
-Row = tuple[bytes, bytes | None]
-"""One state's or action's features: their uint32 hashes, and their float32 values unless all are 1."""
-
-_ONE = array("f", [1]).tobytes()
-_WIDTH = len(_ONE)
 
 
 class Memo(dict[Any, Any]):
@@ -41,28 +36,35 @@ def _feature_hash(name: Any) -> bytes:
 _hash_of = Memo(_feature_hash, 1 << 18).__getitem__
 
 
-def hashed(features: Any) -> Row:
-    """What `features` or `action_features` returned, as a row."""
-    if type(features) is not list:
-        if isinstance(features, dict | Mapping):
-            return hashed(list(features))[0], _values(features)
-        features = in_order(features, "strings, or a mapping from names to numbers")
-    try:
-        return b"".join(map(_hash_of, features)), None
-    except TypeError:  # a name cannot be looked up, so it is no string
-        return b"".join(map(_feature_hash, features)), None
+def as_features(features: Any) -> Any:
+    """What `features` or `action_features` returned, as `hashed` takes it."""
+    if isinstance(features, Mapping):
+        return dict(features)
+    return in_order(features, "strings, or a mapping from names to numbers")
 
 
-def _values(features: Mapping[str, Any]) -> bytes:
-    try:
-        values = array("f", features.values())
-        if isfinite(sum(values)):
-            return values.tobytes()
-    except TypeError:
-        pass
-    name, value = next(item for item in features.items() if not is_finite(item[1], "f"))
-    hint = f" For a category, write {{{f'{name}={value}'!r}: 1}}." if isinstance(value, str) else ""
-    raise WrongResult(f"gave the feature {name!r} the value {shown(value)}, not a finite number.{hint}")
+def hashed(rows: Sequence[Any]) -> Rows:
+    """Lists and tuples of names, and dictionaries of numbers. On failure, `require_features` finds why."""
+    starts = starts_of(np.fromiter(map(len, rows), np.int64, len(rows)))
+    ids = np.frombuffer(bytearray().join(map(_hash_of, chain.from_iterable(rows))), np.uint32)
+    if dict not in set(map(type, rows)):
+        return Rows(starts, ids)
+    parts = (row.values() if type(row) is dict else repeat(1, len(row)) for row in rows)
+    values = np.frombuffer(array("f", list(chain.from_iterable(parts))), np.float32)
+    if not np.isfinite(values).all():
+        raise WrongResult("gave a feature a value that is not finite.")
+    return Rows(starts, ids, values)
+
+
+def require_features(features: Any) -> None:
+    features = as_features(features)
+    for name in features:
+        _feature_hash(name)
+        if isinstance(features, dict) and not is_finite(value := features[name], "f"):
+            hint = f" For a category, write {{{f'{name}={value}'!r}: 1}}." if isinstance(value, str) else ""
+            raise WrongResult(
+                f"gave the feature {name!r} the value {shown(value)}, not a finite number.{hint}"
+            )
 
 
 def is_finite(value: Any, typecode: str = "d") -> bool:
@@ -70,16 +72,6 @@ def is_finite(value: Any, typecode: str = "d") -> bool:
         return isfinite(array(typecode, [value])[0])
     except TypeError:
         return False
-
-
-def joined(rows: Sequence[Row]) -> Rows:
-    ids, values = zip(*rows, strict=True)
-    starts = starts_of(np.fromiter(map(len, ids), np.int64, len(ids))) // _WIDTH
-    hashes = np.frombuffer(bytearray().join(ids), np.uint32)
-    if values.count(None) == len(values):
-        return Rows(starts, hashes)
-    parts = (_ONE * (len(row) // _WIDTH) if own is None else own for row, own in rows)
-    return Rows(starts, hashes, np.frombuffer(bytearray().join(parts), np.float32))
 
 
 def in_order(items: Any, wanted: str) -> tuple[Any, ...]:

@@ -55,6 +55,13 @@ def each(
     return results
 
 
+def converted(
+    hook: str, convert: Callable[[Any], Any], results: Sequence[Any], columns: Sequence[Sequence[Any]]
+) -> list[Any]:
+    """`convert` of each result that a hook gave for the rows of the columns."""
+    return each(hook, lambda *row: convert(row[-1]), *columns, results)
+
+
 def failure(hook: str, error: Exception, arguments: Sequence[Any] = ()) -> HookError:
     """The error for an exception in a call of a hook."""
     if isinstance(error, WrongResult):
@@ -83,7 +90,7 @@ def shown(value: Any) -> str:
 
 
 def as_text(value: Any) -> str:
-    """Like `repr`, but whole, and the same in every process: sets are sorted, and objects show their fields."""
+    """Like `repr`, but the same in every process: sets are sorted and objects show their fields."""
     if isinstance(value, np.ndarray | np.generic):
         return as_text(value.tolist())
     if isinstance(value, Set):

@@ -1,40 +1,44 @@
 """Lifts a task that is written one state at a time to the batched contracts.
 
-A state's data is a `Node`. An action's first slot is its number in the space, in the order of first sight.
-That order depends on the batch, so nothing is ever decided by it: policies see an action's stable code,
-and ties go to the action that the task lists first.
+A row of `States.data` holds the plugin's state, and then what its hooks have said of it. Those cells are
+filled on first use, so that no hook is asked twice and a state that merges with another is not asked at all.
+
+An action's first slot is its number in the space, in the order of first sight. That order depends on the
+batch, so nothing is decided by it: policies see an action's stable code, and ties go to the action that
+the task lists first. A menu is the numbers of a state's legal actions.
+
+Work goes through `map` a whole batch at a time, because a line of Python for each state would cost as much
+as the hooks themselves.
 """
 
 from array import array
 from collections.abc import Callable, Iterable, Sequence, Set
+from contextlib import suppress
 from itertools import count
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from l2s.arrays import Array, Bools, Floats, Ints
-from l2s.plugins.hashing import Memo, Row, action_code, hashed, in_order, is_finite, joined, not_an_action
-from l2s.plugins.hooks import WrongResult, as_text, each, failure, shown
+from l2s.plugins.hashing import (
+    Memo,
+    action_code,
+    as_features,
+    hashed,
+    in_order,
+    is_finite,
+    not_an_action,
+    require_features,
+)
+from l2s.plugins.hooks import WrongResult, as_text, converted, each, failure, shown
 from l2s.space import Loss, Paths, Reference, States
 from l2s.views import Featured, Rows
 
 if TYPE_CHECKING:
     from l2s.plugins.simple import SimpleTask
 
-_NO_FEATURES: Row = (b"", None)
+_VALUE, _MENU, _FEATURES, _ACTION_FEATURES = range(4)
 _MENUS = 4096
-
-
-class Node:
-    """A plugin's state, with the answers that its hooks have given, so that each is asked once."""
-
-    __slots__ = ("action_features", "features", "menu", "value")
-
-    def __init__(self, value: Any) -> None:
-        self.value = value
-        self.menu: Any = None  # the numbers of its legal actions
-        self.features: Any = None
-        self.action_features: Any = None  # a row for each action of the menu
 
 
 class PlainSpace(Featured):
@@ -46,25 +50,22 @@ class PlainSpace(Featured):
         self.numbers: dict[Any, int] = {}
         self._codes = array("I")
         self._menus = Memo(self._new_menu, _MENUS)
-        self._start = States.first(_objects(each("start", task.start, inputs, then=Node)))
+        self._start = States.first(_data(each("start", task.start, inputs)))
         self._watching = True
 
     def unpack(self, states: States) -> tuple[list[Any], list[Any]]:
         """Each state's input, and the state as the plugin made it."""
-        return self.inputs.take(states.example).tolist(), [node.value for node in states.data.tolist()]
+        return self.inputs.take(states.example).tolist(), states.data[:, _VALUE].tolist()
 
     def named(self, numbers: Ints) -> list[Any]:
         """The plugin's own actions for the numbers [N]."""
         return list(map(self.known.__getitem__, numbers.tolist()))
 
     def menus(self, states: States) -> list[Sequence[int]]:
-        nodes = states.data.tolist()
-        if rows := [row for row, node in enumerate(nodes) if node.menu is None]:
-            asked = states if len(rows) == len(nodes) else states[np.array(rows)]
-            found = each("actions", self.task.actions, *self.unpack(asked), then=self._menu)
-            for row, menu in zip(rows, found, strict=True):
-                nodes[row].menu = menu
-        return [node.menu for node in nodes]
+        return self._remembered(states, _MENU, self._ask_menus)
+
+    def legal_actions(self, states: States) -> list[list[Any]]:
+        return [list(map(self.known.__getitem__, menu)) for menu in self.menus(states)]
 
     def start(self) -> States:
         return self._start
@@ -80,7 +81,7 @@ class PlainSpace(Featured):
         taken = self.named(actions[:, 0])
         if self._watching:
             self._watch(inputs[0], values[0], taken[0])
-        return states.after(_objects(each("step", self.task.step, inputs, values, taken, then=Node)))
+        return states.after(_data(each("step", self.task.step, inputs, values, taken)))
 
     def outputs(self, paths: Paths) -> list[Any]:
         return each("output", self.task.output, *self.unpack(paths.ends))
@@ -107,7 +108,7 @@ class PlainSpace(Featured):
         return np.array(each("skip", self.task.skip, *columns, then=self._number), np.int32)[:, None]
 
     def describe(self, states: States) -> list[str]:
-        return [as_text(node.value) for node in states.data]
+        return list(map(as_text, states.data[:, _VALUE]))
 
     def name(self, states: States, actions: Ints) -> list[str]:
         return [
@@ -115,13 +116,12 @@ class PlainSpace(Featured):
         ]
 
     def features(self, states: States) -> Rows:
-        nodes = states.data.tolist()
-        if rows := [row for row, node in enumerate(nodes) if node.features is None]:
-            asked = states if len(rows) == len(nodes) else states[np.array(rows)]
-            found = each("features", self.task.features, *self.unpack(asked), then=hashed)
-            for row, features in zip(rows, found, strict=True):
-                nodes[row].features = features
-        return joined([node.features for node in nodes])
+        found = self._remembered(states, _FEATURES, self._ask_features)
+        try:
+            return hashed(found)
+        except (WrongResult, TypeError):
+            each("features", self.task.features, *self.unpack(states), then=require_features)
+            raise
 
     def action_codes(self, first: Ints) -> Array:
         return np.frombuffer(self._codes, np.uint32).take(first)
@@ -129,27 +129,53 @@ class PlainSpace(Featured):
     def action_features(self, states: States, first: Ints) -> Rows | None:
         if not self.task._uses("action_features"):
             return None
-        rows: list[Row] = []
-        inputs, values = self.unpack(states)
-        for node, input, value, menu, wanted in zip(
-            states.data, inputs, values, self.menus(states), first.tolist(), strict=True
-        ):
-            if node.action_features is None:
-                columns = [input] * len(menu), [value] * len(menu), [self.known[number] for number in menu]
-                found = each("action_features", self.task.action_features, *columns, then=hashed)
-                node.action_features = dict(zip(menu, found, strict=True))
-            rows += [node.action_features.get(number, _NO_FEATURES) for number in wanted]
-        return joined(rows)
-
-    def _menu(self, actions: Any) -> Sequence[int]:
-        if type(actions) is not tuple:
-            actions = in_order(actions, "actions, which is empty when the episode is over")
+        found = self._remembered(states, _ACTION_FEATURES, self._ask_action_features)
+        rows = [
+            own.get(number, ())
+            for own, wanted in zip(found, first.tolist(), strict=True)
+            for number in wanted
+        ]
         try:
-            return self._menus[actions]  # type: ignore[no-any-return]
-        except TypeError:  # an action cannot be looked up
-            return self._new_menu(actions)
+            return hashed(rows)
+        except (WrongResult, TypeError):
+            each("action_features", self.task.action_features, *self._pairs(states), then=require_features)
+            raise
 
-    def _new_menu(self, actions: Sequence[Any]) -> Sequence[int]:
+    def _remembered(self, states: States, column: int, ask: Callable[[States], list[Any]]) -> list[Any]:
+        cells = states.data[:, column]
+        known: list[Any] = cells.tolist()
+        if not (missing := known.count(None)):
+            return known
+        if missing == len(known):
+            cells[:] = _objects(known := ask(states))
+            return known
+        rows = np.array([cell is None for cell in known])
+        cells[rows] = _objects(ask(states[rows]))
+        return list(cells)
+
+    def _ask_menus(self, states: States) -> list[Sequence[int]]:
+        columns = self.unpack(states)
+        found = each("actions", self.task.actions, *columns)
+        if {tuple, list}.issuperset(map(type, found)):
+            with suppress(WrongResult, TypeError):
+                return list(map(self._menus.__getitem__, map(tuple, found)))
+        return converted("actions", self._new_menu, found, columns)
+
+    def _ask_features(self, states: States) -> list[Any]:
+        return _features("features", self.task.features, self.unpack(states))
+
+    def _ask_action_features(self, states: States) -> list[dict[int, Any]]:
+        found = iter(_features("action_features", self.task.action_features, self._pairs(states)))
+        return [dict(zip(menu, found, strict=False)) for menu in self.menus(states)]
+
+    def _pairs(self, states: States) -> tuple[list[Any], list[Any], list[Any]]:
+        """The input, state and action of each legal action."""
+        legal = self.legal(states)
+        rows, columns = (legal >= 0).nonzero()
+        return *self.unpack(states[rows]), self.named(legal[rows, columns])
+
+    def _new_menu(self, actions: Any) -> Sequence[int]:
+        actions = in_order(actions, "actions, which is empty when the episode is over")
         return array("i", dict.fromkeys(map(self._number, actions)))
 
     def _number(self, action: Any) -> int:
@@ -224,6 +250,8 @@ class PlainReference(Reference):
 
     def _among(self, best: Any, menu: Sequence[int]) -> Sequence[int]:
         """The numbers of one action, or of a collection of them. A set takes the order of the menu."""
+        if type(best) in (str, int) and (number := self.space.numbers.get(best, -1)) in menu:
+            return array("i", (number,))
         if isinstance(best, Iterable) and not isinstance(best, str | tuple):
             actions = list(best)
         elif isinstance(best, tuple) and self._legal(best, menu) is None:
@@ -244,6 +272,19 @@ class PlainReference(Reference):
         except TypeError:
             return None
         return number if number in menu else None
+
+
+def _data(values: Sequence[Any]) -> Array:
+    data = np.empty((len(values), 4), object)
+    data[:, _VALUE] = _objects(values)
+    return data
+
+
+def _features(hook: str, function: Callable[..., Any], columns: Sequence[Sequence[Any]]) -> list[Any]:
+    found = each(hook, function, *columns)
+    if {list, tuple, dict}.issuperset(map(type, found)):
+        return found
+    return converted(hook, as_features, found, columns)
 
 
 def _objects(items: Sequence[Any]) -> Array:
