@@ -19,7 +19,7 @@ def leads(event: Event) -> Ints:
     documents = event.words.document[rows]
     first = np.zeros(len(rows), bool)
     first[np.unique(documents, return_index=True)[1]] = True
-    return rows[first | (documents == 0)]
+    return rows.compress(first | (documents == 0))
 
 
 def exemplars(stream: Stream) -> tuple[Ints, Ints]:

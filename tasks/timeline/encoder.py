@@ -97,7 +97,7 @@ def fit_encoder(examples: Sequence[Example]) -> Encoder:
     features = np.concatenate([each.features for each in heard])
     home = np.repeat(np.arange(len(events)), [len(event.sentences) for event in events])
     goals = np.concatenate([_goals(*example) for example in examples])
-    grown_on, *forest = _grow(features, goals, home, rng)
+    grown_on, forest = _grow(features, goals, home, rng)
     some = features[rng.permutation(len(features))[:5_000]]
     static = _static(_estimate(some, *forest), some)
     return Encoder(
@@ -165,12 +165,12 @@ def _goals(event: Event, judgements: Judgements) -> Floats:
     worth = worth * latency_factor(event.words.time[sentence] - judgements.known[nugget])
     verbosity = 1 + judgements.lengths / judgements.nugget_words
     nuggets, news, timely = (np.bincount(sentence, each, count) for each in (None, fresh, fresh * worth))
-    return np.stack([nuggets.clip(0, 3) / 3, news.clip(0, 2), (2 * timely / verbosity).clip(0, 2)], axis=1)
+    return np.stack([nuggets.clip(0, 6) / 3, news.clip(0, 4), (2 * timely / verbosity).clip(0, 2)], axis=1)
 
 
 def _grow(
     features: Floats, goals: Floats, home: Ints, rng: np.random.Generator
-) -> tuple[Bools, Ints, Ints, Floats, Floats]:
+) -> tuple[Bools, tuple[Ints, Ints, Floats, Floats]]:
     """Randomised trees in pairs, each on one half of the events."""
     events = int(home[-1]) + 1
     halves = [rng.permutation(events) % 2 == 0 for _ in range(_TREES // 2)]
@@ -185,8 +185,7 @@ def _grow(
         np.stack([tree.feature, tree.children_left + root, tree.children_right + root], axis=1)
         for tree, root in zip(trees, roots, strict=True)
     ]
-    return (
-        grown_on,
+    return grown_on, (
         roots,
         np.concatenate(nodes).astype(np.int32),
         np.concatenate([tree.threshold for tree in trees]).astype(np.float32),

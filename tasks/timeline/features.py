@@ -165,8 +165,8 @@ def _describe(
             kept = np.sort(np.argsort(-rarity * (0.5 + excess), kind="mergesort")[:TERMS])
             norm = np.sqrt((rarity[kept] ** 2).sum())
         size[t] = len(kept)
-        for place, i in enumerate(kept):
-            terms[t, place], weights[t, place], topical[t, place] = distinct[i], rarity[i] / norm, excess[i]
+        for place, k in enumerate(kept):
+            terms[t, place], weights[t, place], topical[t, place] = distinct[k], rarity[k] / norm, excess[k]
 
         for i, stem in enumerate(distinct):
             totals[_NORM] += rarity[i] ** 2 * voice * (2 * counts[0, stem >> 1 & bucket] + voice)

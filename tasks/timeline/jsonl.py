@@ -37,7 +37,8 @@ def read_items(path: Path, reading: Reading) -> Iterator[tuple[int, Opening | Se
             opened = _opening(record, reading.labelled)
             sentences = [_sentence(each, opened, reading.labelled) for each in _list(record, "sentences")]
             opening = opened
-            yield from ((number, item) for item in (opening, *sentences))
+            yield number, opening
+            yield from ((number, sentence) for sentence in sentences)
         except _Fault as fault:
             reading.fault(path, number, str(fault))
 

@@ -29,13 +29,15 @@ class LiveSummary:
     ) -> None:
         self._predictor, self._encoder, self._listener = predictor, encoder, listener
         self._threshold, self._max_similarity = threshold, max_similarity
+        self._heard = 0
         self._selected = encoder.encode(listener, split([]))
         self._shown = np.zeros(0, np.int64)  # the selected ones that passed the similarity filter
 
     def takes(self, sentence: Sentence) -> bool:
         given = len(self._selected.time)
         stream = Stream.join([self._selected, self._encoder.encode(self._listener, split([sentence]))])
-        space = SummarySpace([stream], [self._threshold], given=given)
+        space = SummarySpace([stream], [self._threshold], given=given, heard=self._heard)
+        self._heard += 1
         if self._predictor.driver(space).act(space.start())[0, 0] != SELECT:
             return False
         self._selected = stream

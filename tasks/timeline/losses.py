@@ -8,14 +8,14 @@ import numpy as np
 from l2s.arrays import Array, Floats, Ints, kernel, starts_of
 from l2s.space import Loss, Reference, States
 from l2s.tasks.timeline.events import Judgements
-from l2s.tasks.timeline.scoring import latency_factor, relevance
+from l2s.tasks.timeline.scoring import F1_SHARE, latency_factor, relevance
 from l2s.tasks.timeline.space import SummarySpace
 
 LossName = Literal["dice", "f1", "h", "f1_h"]
 
 
 class SummaryLoss(Loss):
-    """One minus a measure of the selected sentences."""
+    """One minus a measure of the selected sentences, in percent, which puts one decision's regret near 1."""
 
     def __init__(self, name: LossName, space: SummarySpace, targets: Sequence[Judgements]) -> None:
         self._space, self._measure = space, get_args(LossName).index(name)
@@ -33,6 +33,7 @@ class SummaryLoss(Loss):
             np.array([judged.nugget_words for judged in targets]),
             starts_of([len(worth) for worth in worths]),
             np.concatenate([np.sort(worth)[::-1].cumsum() for worth in worths]),
+            F1_SHARE,
         )
 
     def end(self, states: States) -> Floats:
@@ -44,7 +45,7 @@ class SummaryLoss(Loss):
         measures = _measures(
             states.example, states.step, states.data, space.first, space.length, *self._tables
         )
-        losses: Floats = 1 - measures[:, self._measure]
+        losses: Floats = 100 * (1 - measures[:, self._measure])
         return losses
 
 
@@ -98,6 +99,7 @@ def _measures(
     nugget_words: Floats,
     nugget_starts: Ints,
     best_worth: Floats,
+    f1_share: float,
 ) -> Floats:
     """The measures [N, 4] of `LossName`. `best_worth` has running sums of relevance, the highest first."""
     out = np.zeros((len(example), 4))
@@ -134,5 +136,5 @@ def _measures(
             ideal = (updates + idle_words / nugget_words[e]) * best_worth[nugget_starts[e] + top - 1] / top
             out[n, 1] = 2 * found / (updates + nuggets)
             out[n, 2] = 2 * gain / (ideal + best_worth[nugget_starts[e + 1] - 1])
-            out[n, 3] = np.sqrt(out[n, 1] * out[n, 2])
+            out[n, 3] = out[n, 1] ** f1_share * out[n, 2] ** (1 - f1_share)
     return out

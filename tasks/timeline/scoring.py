@@ -8,6 +8,9 @@ import numpy as np
 from l2s.arrays import Floats
 from l2s.tasks.timeline.events import Event, Judgements
 
+F1_SHARE = 0.75
+"""`f1_h` is the geometric mean of F1 and H, with this much of the weight on F1."""
+
 _SIX_HOURS = 21_600
 
 
@@ -87,7 +90,7 @@ def report(
     mean = dict(zip(Scores._fields, np.mean(scores, axis=0).tolist(), strict=True))
     shares = ("f1", "h", "gain", "comp", "gain_comp", "latency_gain", "latency_comp")
     return {
-        "f1_h": 100 * float(np.mean([np.sqrt(each.f1 * each.h) for each in scores])),
+        "f1_h": 100 * float(np.mean([each.f1**F1_SHARE * each.h ** (1 - F1_SHARE) for each in scores])),
         **{name: 100 * mean[name] for name in shares},
         "updates": mean["updates"],
         "words_per_update": float(np.mean(lengths)) if lengths else 0.0,

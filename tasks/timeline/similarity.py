@@ -150,7 +150,7 @@ def summary_features(
         out[n, 9] = 4 * new - 2
         out[n, 10] = 4 * new_mass / (mass + 1) - 1.2
         out[n, 11] = np.log(np.float32(1) + new_mass) - 1.5
-        out[n, 12] = min(numbers, 3) - 0.5
+        out[n, 12] = np.minimum(numbers, 3) - 0.5
         out[n, 13] = out[n, 3] * news / 2
         out[n, 14] = out[n, 9] * news / 2
         out[n, 15] = out[n, 2] * news / 2

@@ -21,7 +21,10 @@ _REMEMBERED = 1_000
 
 
 class SummarySpace(Featured):
-    """Each stream once for each threshold. Its first `given` sentences are selected from the start."""
+    """Each stream once for each threshold.
+
+    To go on in mid-stream, `heard` steps have been taken, and the first `given` rows are what they selected.
+    """
 
     slots = (2,)
 
@@ -31,9 +34,10 @@ class SummarySpace(Featured):
         thresholds: Sequence[float],
         max_similarity: float = 1,
         given: int = 0,
+        heard: int = 0,
     ) -> None:
         self.streams, self.joined = streams, Stream.join(streams)
-        self._max_similarity, self._given = max_similarity, given
+        self._max_similarity, self._given, self._heard = max_similarity, given, heard
         lengths = np.array([len(stream.time) for stream in streams], np.int64)
         self.length = lengths.repeat(len(thresholds))
         self.first = starts_of(lengths)[:-1].repeat(len(thresholds))  # each input's first row in `joined`
@@ -42,15 +46,16 @@ class SummarySpace(Featured):
         pairs = np.where((lengths <= _REMEMBERED) & (given == 0), lengths * (lengths - 1) // 2, 0)
         self._memo_first = np.where(pairs > 0, starts_of(pairs)[:-1], -1).repeat(len(thresholds))
         self._memo = np.zeros((pairs.sum(), 2), np.float32), np.zeros(pairs.sum(), np.uint64)
+        bits = np.packbits(np.arange(64 * (self.step_bound // 64 + 1)) < given, bitorder="little")
+        first = States.first(bits.view(np.uint64)[None].repeat(len(self.length), axis=0))
+        self._start = States(first.example, first.step + heard, first.data)
 
     def start(self) -> States:
-        bits = np.arange(64 * (self.step_bound // 64 + 1)) < self._given
-        row = np.packbits(bits, bitorder="little").view(np.uint64)
-        return States.first(np.repeat(row[None], len(self.length), axis=0))
+        return self._start
 
     def position(self, states: States) -> Ints:
-        """The sentence [N] that each state decides on."""
-        return states.step + self._given if self._given else states.step
+        """The row [N] of its stream that each state decides on."""
+        return states.step + (self._given - self._heard)
 
     def final(self, states: States) -> Bools:
         return np.asarray(self.position(states) >= self.length.take(states.example))
@@ -68,9 +73,10 @@ class SummarySpace(Featured):
         return Rows.table(_STATIC_IDS, self.joined.static[self._given :])
 
     def shared_row(self, states: States) -> Ints:
-        return self.first.take(states.example) + states.step
+        return self.first.take(states.example) + (states.step - self._heard)
 
     def features(self, states: States) -> Rows:
+        arrays: Sequence[Array] = self.joined
         values = summary_features(
             states.example,
             self.position(states),
@@ -78,7 +84,7 @@ class SummarySpace(Featured):
             self.first,
             self._memo_first,
             *self._memo,
-            *self.joined,
+            *arrays,
         )
         return Rows.table(_SUMMARY_IDS, values)
 

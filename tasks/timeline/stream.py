@@ -26,7 +26,7 @@ class Stream(NamedTuple):
         return parts[0] if len(parts) == 1 else Stream(*map(np.concatenate, zip(*parts, strict=True)))
 
     def take(self, rows: Ints) -> "Stream":
-        return Stream(*(array[rows] for array in self))
+        return Stream._make(array[rows] for array in self)
 
     @property
     def salience(self) -> Floats:

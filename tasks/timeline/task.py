@@ -16,7 +16,6 @@ from l2s.errors import UserError
 from l2s.files.splits import find_splits
 from l2s.files.text import STDIN, Reading, extension
 from l2s.options import NonNegative, Size
-from l2s.space import States
 from l2s.task import Example, Task
 from l2s.tasks.timeline import jsonl, trec
 from l2s.tasks.timeline.encoder import Encoder, fit_encoder
@@ -28,11 +27,11 @@ from l2s.tasks.timeline.losses import Greedy, LossName, SummaryLoss
 from l2s.tasks.timeline.scoring import report
 from l2s.tasks.timeline.space import SummarySpace
 from l2s.tasks.timeline.stream import Stream
+from l2s.tasks.timeline.tuning import best_threshold
 
 if TYPE_CHECKING:
     from l2s.search.predictor import Predictor
 
-_THRESHOLDS = np.arange(-3, 3.1, 0.25)
 _REDRAWS = 20
 _JSON_LINES = (".jsonl", ".ndjson", ".json")
 
@@ -78,7 +77,8 @@ class Timeline(Task):
         return ("greedy",)
 
     def defaults(self, algo: str, policy: str, generated: bool) -> Mapping[str, Any]:
-        return {"epochs": 3}
+        # Beta is low because the reference makes up for any skip, so its roll-outs see little use in selecting.
+        return {"epochs": 2, "beta": 0.1, "weighted": True, "lr": 0.1, "bits": 16}
 
     # Examples
 
@@ -138,7 +138,7 @@ class Timeline(Task):
         return [self.encoder.encode(Listener(event, lexicon), event.words) for event in inputs]
 
     def size(self, encoded: Stream) -> int:
-        return min(len(encoded.time), self.options.sample_size)
+        return len(encoded.time)
 
     def training_set(self, examples: Sequence[Example]) -> Sequence[Example]:
         whole = [Example(self.encoder.encode_training(example), example.target) for example in examples]
@@ -181,23 +181,11 @@ class Timeline(Task):
     def tune(self, predictor: "Predictor", dev: Sequence[Example]) -> Mapping[str, Any]:
         if self.options.threshold is not None:
             return {}
-        streams = self.encode([example.input for example in dev])
-        space = SummarySpace(streams, _THRESHOLDS.tolist(), self.options.max_similarity)
-        driver, states, ends = predictor.driver(space), space.start(), []
-        while len(states):
-            final = space.final(states)
-            if final.any():
-                ends.append(states[final])
-                states = states[~final]
-            else:
-                states = space.step(states, driver.act(states))
-        ended = States.join(ends)
-        summaries = space.summaries(ended[np.argsort(ended.example)])
-        goal, count = next(iter(self.goals())), len(_THRESHOLDS)
-        scores = [self.metrics(dev, summaries[index::count])[goal] for index in range(count)]
-        # A few events give a jagged curve, whose highest point is mostly luck.
-        smooth = np.convolve(np.pad(scores, 2, "edge"), [1, 2, 3, 2, 1], "valid")
-        return {"threshold": float(_THRESHOLDS[np.lexsort((np.abs(_THRESHOLDS), -smooth))[0]])}
+        streams, goal = self.encode([example.input for example in dev]), next(iter(self.goals()))
+        threshold = best_threshold(
+            predictor, streams, self.options.max_similarity, lambda outputs: self.metrics(dev, outputs)[goal]
+        )
+        return {"threshold": threshold}
 
     # Predictions
 

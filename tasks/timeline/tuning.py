@@ -1,0 +1,64 @@
+"""Choosing the threshold on whole dev streams.
+
+A policy that was trained on samples meets many more sentences in a whole stream, and selects too many.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from l2s.arrays import Floats
+from l2s.space import States
+from l2s.tasks.timeline.space import SummarySpace
+from l2s.tasks.timeline.stream import Stream
+
+if TYPE_CHECKING:
+    from l2s.search.predictor import Predictor
+
+Summaries = Sequence[Sequence[int]]
+
+_THRESHOLDS = np.arange(4, -4.1, -0.2).round(1) + 0.0  # with no negative zero
+_GROUPS = range(18, len(_THRESHOLDS), 4)  # few sentences pass the high ones, so more are tried at once
+_PAST_THE_PEAK, _LONG, _AS_GOOD = 0.85, 0.04, 0.96
+
+
+def best_threshold(
+    predictor: "Predictor",
+    streams: Sequence[Stream],
+    max_similarity: float,
+    merit: Callable[[Summaries], float],
+) -> float:
+    """Lower the threshold until the merit is well past its peak: longer summaries are slow, and no better."""
+    merits: list[float] = []
+    sentences = sum(len(stream.time) for stream in streams)
+    for thresholds in np.split(_THRESHOLDS, _GROUPS):
+        summaries = _summarize(predictor, SummarySpace(streams, thresholds.tolist(), max_similarity))
+        by_threshold = [summaries[index :: len(thresholds)] for index in range(len(thresholds))]
+        merits += map(merit, by_threshold)
+        if merits[-1] < _PAST_THE_PEAK * max(merits) and sum(map(len, by_threshold[-1])) > _LONG * sentences:
+            break
+    return least_change(_THRESHOLDS[: len(merits)], merits)
+
+
+def least_change(thresholds: Floats, merits: Sequence[float]) -> float:
+    """The threshold nearest 0 among those that are about as good as the best.
+
+    A few events give a jagged curve whose highest point is mostly luck, and training, on more events, chose 0.
+    """
+    smooth = np.convolve(np.pad(merits, 2, "edge"), [1, 2, 3, 2, 1], "valid")
+    good = thresholds[smooth >= _AS_GOOD * smooth.max()]
+    return float(good[np.abs(good).argmin()])
+
+
+def _summarize(predictor: "Predictor", space: SummarySpace) -> Summaries:
+    """The outputs of greedy decoding, without the memory that whole paths would take."""
+    driver, states, ends = predictor.driver(space), space.start(), []
+    while len(states):
+        if (final := space.final(states)).any():
+            ends.append(states[final])
+            states = states[~final]
+        else:
+            states = space.step(states, driver.act(states))
+    ended = States.join(ends)
+    return space.summaries(ended[np.argsort(ended.example)])
