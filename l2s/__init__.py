@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from l2s.errors import UserError
+    from l2s.plugins.check import check
+    from l2s.plugins.simple import SimpleTask
     from l2s.runs.demos import demos
     from l2s.runs.run import Run, load
     from l2s.runs.training import train
@@ -17,6 +19,8 @@ if TYPE_CHECKING:
 
 _HOMES = {
     "l2s.errors": ["UserError"],
+    "l2s.plugins.check": ["check"],
+    "l2s.plugins.simple": ["SimpleTask"],
     "l2s.runs.demos": ["demos"],
     "l2s.runs.run": ["Run", "load"],
     "l2s.runs.training": ["train"],
@@ -35,9 +39,11 @@ __all__ = [
     "Reference",
     "Rows",
     "Run",
+    "SimpleTask",
     "States",
     "Task",
     "UserError",
+    "check",
     "demos",
     "load",
     "stable_hash",

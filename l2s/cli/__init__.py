@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from l2s.cli import predicting, training
+from l2s.cli import grids, plugins, predicting, training
 from l2s.errors import UserError
 from l2s.text import printable
 
@@ -20,6 +20,9 @@ app.command()(training.train)
 app.command()(predicting.predict)
 app.command("eval")(predicting.evaluate)
 app.command()(training.demos)
+app.command()(grids.grid)
+app.command()(plugins.new)
+app.command()(plugins.check)
 
 
 @app.command()

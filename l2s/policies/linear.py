@@ -32,7 +32,7 @@ class LinearOptions:
 
 
 class _Problem(NamedTuple):
-    """N cost-sensitive examples, in the order of the arguments of `kernels.learn`."""
+    """N cost-sensitive examples, as `kernels.learn` takes them."""
 
     own: Rows
     shared: Rows
@@ -144,11 +144,9 @@ class LinearLearner(Learner):
     ) -> float:
         options, order = self.options, rng.permutation(len(problem.codes))
         rates = np.array([options.lr, options.l2, self.batches], np.float32)
-        arrays: Any = [tuple(part) if isinstance(part, Rows) else part for part in problem]
+        arrays: Any = tuple(tuple(part) if isinstance(part, Rows) else part for part in problem)
         seed = int(rng.integers(2**62))
-        return kernels.learn(
-            self.table, self.history, *arrays, order, objective, rates, options.dropout, seed
-        )  # type: ignore[call-arg]
+        return kernels.learn(self.table, self.history, arrays, order, objective, rates, options.dropout, seed)
 
     def averaged(self) -> Weights:
         average = self.history[:, 1] / np.float32(-max(self.batches, 1))

@@ -4,9 +4,14 @@ The weight of feature f for the action with code a is at (slot(f) + a) & mask, s
 set of actions lie side by side. Sparse rows arrive as their three arrays: starts, ids and values.
 """
 
-import numpy as np
+from typing import Any
 
-from l2s.arrays import Array, Floats, Ints, kernel
+import numpy as np
+from llvmlite import ir
+from numba.core import cgutils, types
+from numba.extending import intrinsic
+
+from l2s.arrays import Array, Floats, Ints, kernel, summing_kernel
 
 OBJECTIVES = ("likelihood", "kl", "expected", "regression")
 _LIKELIHOOD, _KL, _EXPECTED, _REGRESSION = range(4)
@@ -14,54 +19,69 @@ _LIKELIHOOD, _KL, _EXPECTED, _REGRESSION = range(4)
 # Gradients below this are not worth the memory traffic, and leaving them out keeps the table sparse.
 _NEGLIGIBLE = 2e-3
 _EPSILON = np.float32(0.05)  # under AdaGrad's root: keeps a first, tiny gradient from making a full step
+_AHEAD = np.uint64(48)  # how many features ahead weights are fetched
 
 Sparse = tuple[Ints, Array, Floats]
 
 
-@kernel
-def _slot(feature: int, mask: int) -> int:
-    return ((np.int64(feature) * 0x2545F4914F6CDD1D) >> 29) & mask  # type: ignore[return-value]
+@intrinsic  # type: ignore[untyped-decorator]
+def _prefetch(_: Any, array: Any, index: Any) -> Any:
+    """Start to load an entry. The table is far larger than the caches, so waiting for it is the main cost."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
+        address = builder.bitcast(builder.gep(data, [arguments[1]]), cgutils.voidptr_t)
+        kind = ir.FunctionType(ir.VoidType(), [address.type, *[cgutils.int32_t] * 3])
+        hint = builder.module.declare_intrinsic("llvm.prefetch", [address.type], kind)
+        builder.call(hint, [address, *map(cgutils.int32_t, (0, 3, 1))])  # a read, of data to keep
+
+    return types.void(array, index), emit
 
 
 @kernel
-def _add_fixed(weights: Floats, rows: Sparse, row: int, scores: Floats) -> None:
-    starts, ids, values = rows
-    mask, width = len(weights) - 1, len(scores)
-    for at in range(starts[row], starts[row + 1]):
-        slot = _slot(ids[at], mask)
-        value = values[at] if len(values) else np.float32(1)
-        if slot + width <= mask:
-            first = np.uint64(slot)  # unsigned, so that indexing has no wrap-around test and vectorises
-            for action in range(np.uint64(width)):
-                scores[action] += value * weights[first + action]
-        else:
-            for action in range(width):
-                scores[action] += value * weights[(slot + action) & mask]
-
-
-@kernel
-def _add_coded(weights: Floats, rows: Sparse, row: int, codes: Ints, scores: Floats) -> None:
-    starts, ids, values = rows
-    mask = len(weights) - 1
-    for at in range(starts[row], starts[row + 1]):
-        slot = _slot(ids[at], mask)
-        value = values[at] if len(values) else np.float32(1)
-        for action in range(len(codes)):
-            scores[action] += value * weights[(slot + codes[action]) & mask]
+def _slot(feature: int, mask: np.uint64) -> np.uint64:
+    # Unsigned, here and below, because numba tests every signed index for being negative.
+    return ((np.uint64(feature) * np.uint64(0x2545F4914F6CDD1D)) >> np.uint64(29)) & mask
 
 
 @kernel
 def score_fixed(weights: Floats, rows: Sparse, scores: Floats) -> None:
     """Add to `scores` [R, K] what each row gives the actions 0 to K - 1."""
+    starts, ids, values = rows
+    mask, width, last = np.uint64(len(weights) - 1), np.uint64(scores.shape[1]), np.uint64(len(ids) - 1)
+    one, two, three, four = np.uint64(1), np.uint64(2), np.uint64(3), np.uint64(4)
     for row in range(len(scores)):
-        _add_fixed(weights, rows, row, scores[row])
+        # Four actions at a time, summed in registers. Rounds after the first find the weights in the cache.
+        for action in range(np.uint64(0), width, four):
+            a = b = c = d = np.float32(0)
+            for at in range(np.uint64(starts[row]), np.uint64(starts[row + 1])):
+                if action == 0:
+                    coming = _slot(ids[min(at + _AHEAD, last)], mask)
+                    _prefetch(weights, coming)
+                    _prefetch(weights, coming + width - one)
+                first = _slot(ids[at], mask) + action
+                value = values[at] if len(values) else np.float32(1)
+                a += value * weights[first & mask]
+                b += value * weights[(first + one) & mask]
+                c += value * weights[(first + two) & mask]
+                d += value * weights[(first + three) & mask]
+            for offset, total in enumerate((a, b, c, d)):
+                if np.int64(action) + offset < scores.shape[1]:
+                    scores[row, np.int64(action) + offset] += total
 
 
 @kernel
 def score_coded(weights: Floats, rows: Sparse, codes: Ints, scores: Floats) -> None:
     """Add to `scores` [R, C] what each row gives the actions with `codes` [R, C]."""
+    starts, ids, values = rows
+    mask = np.uint64(len(weights) - 1)
     for row in range(len(scores)):
-        _add_coded(weights, rows, row, codes[row], scores[row])
+        for action in range(codes.shape[1]):
+            code, total = np.uint64(codes[row, action]), np.float32(0)
+            for at in range(np.uint64(starts[row]), np.uint64(starts[row + 1])):
+                value = values[at] if len(values) else np.float32(1)
+                total += value * weights[(_slot(ids[at], mask) + code) & mask]
+            scores[row, action] += total
 
 
 @kernel
@@ -109,77 +129,95 @@ def gradient(
 
 
 @kernel
-def _descend(
-    weights: Floats, history: Floats, rows: Sparse, row: int, codes: Ints, slopes: Floats, rates: Floats
-) -> None:
-    """One AdaGrad step. `history` [size, 2] sums squared gradients, and steps times their moment."""
+def _gather(
+    rows: Sparse, row: int, mask: np.uint64, dropout: float, chance: Array, slots: Array, amounts: Floats, count: int
+) -> int:
+    """Append a row's slots and values to the first `count`, leaving each out with probability `dropout`."""
     starts, ids, values = rows
-    mask, (lr, l2, moment) = len(weights) - 1, rates
-    for at in range(starts[row], starts[row + 1]):
-        slot = _slot(ids[at], mask)
-        value = values[at] if len(values) else np.float32(1)
-        for action in range(len(codes)):
-            index = np.uint64((slot + codes[action]) & mask)
-            slope = slopes[action] * value + l2 * weights[index]
-            history[index, 0] += slope * slope
-            change = -lr * slope / np.sqrt(history[index, 0] + _EPSILON)
-            weights[index] += change
-            history[index, 1] += moment * change
+    state, bar, scale = chance[0], np.uint64(dropout * 2.0**32), np.float32(1 / (1 - dropout))
+    for at in range(np.uint64(starts[row]), np.uint64(starts[row + 1])):
+        state = state * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)
+        slots[np.uint64(count)] = _slot(ids[at], mask)
+        amounts[np.uint64(count)] = values[at] * scale if len(values) else scale
+        count += (state >> np.uint64(32)) >= bar
+    chance[0] = state
+    return count
 
 
 @kernel
-def _gather(source: Sparse, row: int, dropout: float, state: Array, into: Sparse) -> None:
-    """Append a row to the only row of `into`, leaving each feature out with probability `dropout`."""
-    starts, ids, values = source
-    count, bar = into[0][1], np.uint64(dropout * 2.0**32)
-    for at in range(starts[row], starts[row + 1]):
-        state[0] = state[0] * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)
-        into[1][count] = ids[at]
-        into[2][count] = (values[at] if len(values) else 1.0) / (1 - dropout)
-        count += (state[0] >> np.uint64(32)) >= bar
-    into[0][1] = count
+def _largest(regrets: Floats) -> np.float32:
+    largest = np.float32(0)
+    for regret in regrets:
+        if largest < regret < np.inf:
+            largest = regret
+    return largest
 
 
 @kernel
+def _longest(starts: Ints) -> int:
+    longest = 0
+    for row in range(len(starts) - 1):
+        longest = max(longest, starts[row + 1] - starts[row])
+    return longest
+
+
+@summing_kernel
 def learn(
     weights: Floats,
     history: Floats,
-    own: Sparse,
-    shared: Sparse,
-    shared_row: Ints,
-    per_action: Sparse,
-    codes: Ints,
-    regrets: Floats,
+    problem: tuple[Sparse, Sparse, Ints, Sparse, Ints, Floats],
     order: Ints,
     objective: tuple[int, float, bool],
     rates: Floats,
     dropout: float,
     seed: int,
 ) -> float:
-    """A step for each state in `order`; returns the sum of their objectives. `rates` is (lr, l2, moment)."""
-    width, total = codes.shape[1], 0.0
-    longest = np.diff(own[0]).max() + (np.diff(shared[0]).max() if len(shared_row) else 0)
-    kept = (np.zeros(2, np.int64), np.empty(longest + 1, np.uint32), np.empty(longest + 1, np.float32))
-    state, no_code = np.full(1, seed, np.uint64), np.zeros(1, np.int64)
+    """An AdaGrad step for each state in `order`; returns the sum of their objectives.
+
+    `rates` is (lr, l2, moment). `history` [size, 2] sums each weight's squared gradients, and its changes
+    times their moment, from which the average over all moments follows.
+    """
+    own, shared, shared_row, per_action, codes, regrets = problem
+    mask, width, (lr, l2, moment) = np.uint64(len(weights) - 1), codes.shape[1], rates
+    room = _longest(own[0]) + _longest(shared[0]) + width * _longest(per_action[0])
+    slots, amounts = np.empty(room + 1, np.uint64), np.empty(room + 1, np.float32)
+    ends = np.empty(width + 1, np.int64)  # in `slots`: of the state's features, then of each action's own
     scores, slopes = np.empty(width, np.float32), np.empty(width, np.float32)
-    moving = np.empty(width, np.int64)
+    chance, total = np.full(1, seed, np.uint64), 0.0
     for row in order:
-        kept[0][1] = 0
-        _gather(own, row, dropout, state, kept)
+        count = _gather(own, row, mask, dropout, chance, slots, amounts, 0)
         if len(shared_row):
-            _gather(shared, shared_row[row], dropout, state, kept)
-        scores[:] = 0
-        _add_coded(weights, kept, 0, codes[row], scores)
+            count = _gather(shared, shared_row[row], mask, dropout, chance, slots, amounts, count)
+        ends[:] = count
         for c in range(width if len(per_action[0]) else 0):
-            _add_fixed(weights, per_action, row * width + c, scores[c : c + 1])
-        total += gradient(objective[0], objective[1], objective[2], scores, regrets[row], slopes)
-        count = 0
+            ends[c + 1] = _gather(per_action, row * width + c, mask, 0.0, chance, slots, amounts, ends[c])
+        for c in range(0, width + 15, 16):  # side by side, a cache line holds 16 actions' weights
+            for at in range(count):
+                _prefetch(weights, (slots[at] + np.uint64(codes[row, min(c, width - 1)])) & mask)
         for c in range(width):
-            if abs(slopes[c]) > _NEGLIGIBLE:
-                if len(per_action[0]):
-                    _descend(weights, history, per_action, row * width + c, no_code, slopes[c : c + 1], rates)
-                moving[count], slopes[count] = codes[row, c], slopes[c]
-                count += 1
-        if count:
-            _descend(weights, history, kept, 0, moving[:count], slopes[:count], rates)
+            code, score = np.uint64(codes[row, c]), np.float32(0)
+            for at in range(count if regrets[row, c] < np.inf else 0):
+                score += amounts[at] * weights[(slots[at] + code) & mask]
+            for at in range(ends[c], ends[c + 1]):
+                score += amounts[at] * weights[slots[at]]
+            scores[c] = score
+        total += gradient(objective[0], objective[1], objective[2], scores, regrets[row], slopes)
+        unit = np.float32(1)
+        if objective[2] or objective[0] >= _EXPECTED:  # the gradient is in units of loss, which may be tiny
+            unit = min(unit, _largest(regrets[row]))
+        negligible, epsilon = _NEGLIGIBLE * unit, _EPSILON * unit * unit
+        for c in range(width):
+            for at in range(count if abs(slopes[c]) > negligible else 0):
+                _prefetch(history, np.uint64(2) * ((slots[at] + np.uint64(codes[row, c])) & mask))
+        for c in range(width):
+            if abs(slopes[c]) <= negligible:
+                continue
+            for first, end, offset in ((0, count, codes[row, c]), (ends[c], ends[c + 1], 0)):
+                for at in range(first, end):
+                    index = (slots[at] + np.uint64(offset)) & mask
+                    slope = slopes[c] * amounts[at] + l2 * weights[index]
+                    history[index, 0] += slope * slope
+                    change = -lr * slope / np.sqrt(history[index, 0] + epsilon)
+                    weights[index] += change
+                    history[index, 1] += moment * change
     return total

@@ -7,6 +7,7 @@ computed for every token in every position, so that scoring a state is a sum of 
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -30,8 +31,8 @@ from l2s.views import Positioned
 class NeuralOptions(NetworkOptions):
     width: Size = 256  # of the BiLSTM, both directions together
     layers: Size = 2
-    embedding: Size = 96  # of a word, of its characters, and of its tags
-    hidden: Size = 192  # of the head
+    embedding: Size = 64  # of a word, of its characters, and of its tags
+    hidden: Size = 128  # of the head
     dropout: Share = 0.25
 
 
@@ -77,8 +78,7 @@ class Neural(NetworkPolicy):
         )
 
     def bind(self, space: Positioned) -> ListScorer:
-        with torch.no_grad():
-            return NeuralScorer(space, self.network, self.network.table(self.vocabulary.text(space.tokens())))
+        return NeuralScorer(space, self.network, self.vocabulary)
 
     def prepare(self, space: Space, lesson: Lesson) -> _Prepared:
         assert isinstance(space, Positioned)
@@ -133,10 +133,20 @@ class NeuralScorer(ListScorer):
 
     space: Positioned
 
-    def __init__(self, space: Positioned, network: TokenNetwork, table: Tensor) -> None:
-        self.space, self.network, self.layout = space, network, _Layout(space, network)
-        self.device_table, self.table = table, table.cpu().numpy()
+    def __init__(self, space: Positioned, network: TokenNetwork, vocabulary: Vocabulary) -> None:
+        self.space, self.network, self.vocabulary = space, network, vocabulary
+        self.layout = _Layout(space, network)
         self.weights, self.offsets = (value.detach().cpu().numpy() for value in network.actions.parameters())
+
+    @cached_property
+    def device_table(self) -> Tensor:
+        """Computed on first use, since imitation of the reference's paths never asks the policy."""
+        with torch.no_grad():
+            return self.network.table(self.vocabulary.text(self.space.tokens()))
+
+    @cached_property
+    def table(self) -> Floats:
+        return self.device_table.cpu().numpy()
 
     def scores(self, states: States, legal: Ints) -> Floats:
         return _head(self.table, self.layout.rows(states), self.weights, self.offsets, legal)
