@@ -3,7 +3,7 @@
 import copy
 import json
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Self
@@ -57,7 +57,7 @@ class Task(ABC):
     def make_reference(self, name: str, space: Any, targets: Sequence[Any]) -> Reference:
         """One of `references`, in a space that `make_space` made."""
 
-    def references(self) -> Sequence[str]:
+    def references(self) -> Collection[str]:
         """The names of its references, the default first."""
         return ("default",)
 
@@ -70,6 +70,10 @@ class Task(ABC):
 
     def option_defaults(self, generated: bool) -> Mapping[str, Any]:
         """Defaults for its own options that depend on whether the run has data of the user's."""
+        return {}
+
+    def unused_options(self) -> Mapping[str, str]:
+        """Its options that its other options leave without effect, each with the reason."""
         return {}
 
     def defaults(self, algo: str, policy: str, generated: bool) -> Mapping[str, Any]:
@@ -174,9 +178,16 @@ class Task(ABC):
             elif isinstance(item, tuple | list) and len(item) == 2:
                 pair = Example(*item)
             else:
-                raise UserError(f"Example {number} is not a pair of an input and a target: {item!r:.80}")
+                raise UserError(
+                    f"Example {number} is not a pair of an input and a target: {item!r:.80}. "
+                    "If the task has no targets, set `needs_targets = False` in it."
+                )
             examples.append(Example(self.accept(pair.input), pair.target))
         return examples
+
+    def _taught_by(self, function: Callable[..., Any]) -> Self:
+        """A copy that has this function as its reference named "function"."""
+        raise UserError("Only a SimpleTask takes a function as its reference.")
 
     def having(self, **attributes: Any) -> Self:
         """A copy with other `options` or `fitted`, and without what it had cached."""

@@ -130,7 +130,14 @@ def gradient(
 
 @kernel
 def _gather(
-    rows: Sparse, row: int, mask: np.uint64, dropout: float, chance: Array, slots: Array, amounts: Floats, count: int
+    rows: Sparse,
+    row: int,
+    mask: np.uint64,
+    dropout: float,
+    chance: Array,
+    slots: Array,
+    amounts: Floats,
+    count: int,
 ) -> int:
     """Append a row's slots and values to the first `count`, leaving each out with probability `dropout`."""
     starts, ids, values = rows

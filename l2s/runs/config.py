@@ -28,7 +28,7 @@ class Flags:
     task: Any = "text_edit"
     algo: str | None = None
     policy: str | None = None
-    reference: Any = None  # a name, or the directory of a run
+    reference: Any = None  # a name, the directory of a run, or a function
     settings: dict[str, Any] = field(default_factory=dict)
     data: Path | None = None
     train: Any = None  # a file, or a list of examples; so are dev and test
@@ -113,6 +113,7 @@ class Setup:
         return {
             "task": stored_name(self.task),
             **{name: getattr(self.flags, name) for name in chosen},
+            "unused": sorted(self.task.unused_options()),
             "settings": {name: asdict(group) for name, group in groups.items()},
         }
 
@@ -133,6 +134,8 @@ def resolve_leniently(flags: Flags) -> tuple[Setup, dict[str, str]]:
     task = load_task(flags.task)
     generated = flags.data is None and flags.train is None
     task = task.having(options=_take(task.options, task.option_defaults(generated), given))
+    if callable(flags.reference):
+        task, flags = task._taught_by(flags.reference), replace(flags, reference="function")
     algo = _chosen("algorithm", flags.algo or task.default_algo(), ALGORITHMS)
     policy = _chosen("policy", flags.policy or next(iter(task.policies())), task.policies())
     defaults = {"objective": ALGORITHMS[algo].default_objective, **task.defaults(algo, policy, generated)}
@@ -158,8 +161,9 @@ def resolve_leniently(flags: Flags) -> tuple[Setup, dict[str, str]]:
     if flags.reference is None:
         idle |= dict.fromkeys(("beta", "warmup", "reference_noise"), "the bandit learner has no --reference")
         setup = replace(setup, algorithm=changed(setup.algorithm, {"beta": 0, "warmup": 0}))
-    own = names(task.options)
-    return setup, unused | {name: idle[name] for name in flags.settings if name in idle and name not in own}
+    idle = {name: reason for name, reason in idle.items() if name not in names(task.options)}
+    idle |= task.unused_options()
+    return setup, unused | {name: idle[name] for name in flags.settings if name in idle}
 
 
 def policy_class(task: Task, name: str) -> type[Policy]:
@@ -183,7 +187,7 @@ def _take(options: Any, defaults: Mapping[str, Any], given: dict[str, Any]) -> A
 def _reference(task: Task, reference: Any, algo: str) -> str | None:
     if reference is None:
         # A task's own references read the targets, which is feedback that a bandit does not get unasked.
-        return None if isinstance(ALGORITHMS[algo], Bandit) else task.references()[0]
+        return None if isinstance(ALGORITHMS[algo], Bandit) else next(iter(task.references()))
     if reference in task.references():
         return str(reference)
     if not Path(reference).is_dir():

@@ -13,6 +13,7 @@ from l2s.runs.data import load_data
 from l2s.runs.fitting import Earlier, fit_workshop
 from l2s.runs.resuming import gather_flags
 from l2s.runs.workshop import Workshop
+from l2s.trajectory import Demonstration
 
 _CHUNK = 128
 
@@ -44,9 +45,11 @@ def _records(workshop: Workshop, algorithm: Tg) -> Iterator[dict[str, Any]]:
             steps = [{"state": state, "action": action} for state, action in pairs]
         ends = space.describe(paths.ends)
         for path in paths.ends.example.argsort(kind="stable").tolist():
-            yield {
-                "example": int(ids[paths.ends.example[path]]),
-                "shifted": path >= len(ids),
-                "steps": steps[paths.starts[path] : paths.starts[path + 1]],
-                "end": ends[path],
-            }
+            yield Demonstration(
+                {
+                    "example": int(ids[paths.ends.example[path]]),
+                    "shifted": path >= len(ids),
+                    "steps": steps[paths.starts[path] : paths.starts[path + 1]],
+                    "end": ends[path],
+                }
+            )

@@ -14,8 +14,9 @@ from l2s.runs.data import load_examples
 from l2s.runs.scoring import HeldOut, Scores
 from l2s.runs.store import Store
 from l2s.runs.tensors import read_json
-from l2s.search.predictor import Predictor, Step
+from l2s.search.predictor import Predictor
 from l2s.task import Task
+from l2s.trajectory import Trajectory
 
 
 class Run:
@@ -58,7 +59,7 @@ class Run:
         """The output for each input."""
         return self._predictor.predict(self._accepted(inputs))
 
-    def trace(self, inputs: Sequence[Any]) -> list[list[Step]]:
+    def trace(self, inputs: Sequence[Any]) -> list[Trajectory]:
         """For each input, its steps as (state, action, confidence)."""
         return self._predictor.trace(self._accepted(inputs))
 
@@ -75,7 +76,7 @@ class Run:
     def _predict_file(self, path: Path) -> Iterator[str]:
         return self._predictor.task.predict_file(self._predictor, path, self._reading(labelled=False))
 
-    def _trace_file(self, path: Path) -> list[list[Step]]:
+    def _trace_file(self, path: Path) -> list[Trajectory]:
         examples = load_examples(self._predictor.task, path, self._reading(labelled=False))
         return self._predictor.trace([example.input for example in examples])
 

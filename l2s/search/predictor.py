@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from l2s.search.mixtures import per_step
 from l2s.search.rollin import walk
 from l2s.space import Driver, Paths, Space
 from l2s.task import Task
+from l2s.trajectory import Step, Trajectory
 
 _MOST_INPUTS, _MOST_SIZE = 512, 8192  # of one batch
 
@@ -28,12 +29,6 @@ class Ensemble:
         """The mixture in a space, and its newest member, which names candidates and labels."""
         scorers = [member.bind(space) for member in self.members]
         return per_step(scorers, self.shares, chance, "member"), scorers[-1]
-
-
-class Step(NamedTuple):
-    state: str
-    action: str
-    confidence: float
 
 
 @dataclass(frozen=True)
@@ -62,7 +57,7 @@ class Predictor:
     def predict_encoded(self, encoded: Sequence[Any]) -> list[Any]:
         return in_batches(self.task, encoded, lambda space, _: space.outputs(self.decode(space)))
 
-    def trace(self, inputs: Sequence[Any]) -> list[list[Step]]:
+    def trace(self, inputs: Sequence[Any]) -> list[Trajectory]:
         """The steps by which each output comes about."""
         return in_batches(self.task, self.task.encode(inputs), lambda space, _: self._trace(space))
 
@@ -73,13 +68,14 @@ class Predictor:
             paths = replace(paths, actions=scorer.label(paths.states, paths.actions))
         return paths, scorer
 
-    def _trace(self, space: Space) -> list[list[Step]]:
+    def _trace(self, space: Space) -> list[Trajectory]:
         paths, scorer = self._decode(space)
         steps: list[Step] = []
         if len(states := paths.states):
             confidences = scorer.confidence(states, paths.actions).tolist()
             steps = list(map(Step, space.describe(states), space.name(states, paths.actions), confidences))
-        return [steps[start:end] for start, end in zip(paths.starts, paths.starts[1:], strict=False)]
+        spans = zip(paths.starts, paths.starts[1:], space.describe(paths.ends), strict=False)
+        return [Trajectory(steps[first:last], end) for first, last, end in spans]
 
 
 def in_batches(task: Task, encoded: Sequence[Any], job: Callable[[Space, Ints], Sequence[Any]]) -> list[Any]:
