@@ -1,0 +1,81 @@
+"""What text editing takes from the training pairs: tokens, edits, step limits and the noise model."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from l2s.tasks.text_edit import noise
+from l2s.tasks.text_edit.arithmetic import EQUALS, OPERATORS, integers
+from l2s.tasks.text_edit.noise import Change
+from l2s.tasks.text_edit.options import Options
+from l2s.tasks.text_edit.scripts import script
+
+Tokens = Sequence[str]
+
+
+def changes(source: Tokens, target: Tokens, brackets: bool, replaces: bool = True) -> list[Change]:
+    """How the source differs from the target: by its brackets, if they explain it, or by a shortest script."""
+    if brackets and len(items := _items(source)) == len(target):
+        return [Change(at, False, item) for at, item in enumerate(items) if item != [target[at]]]
+    ids: dict[str, int] = {}
+    x, y = (
+        np.array([ids.setdefault(token, len(ids)) for token in row], np.int32) for row in (source, target)
+    )
+    found, growth = [], 0
+    for left, right, token in script(x, y, replaces).tolist():
+        found.append(Change(left + growth, token < 0, source[left:right]))
+        growth += (token >= 0) - (right - left)
+    return found
+
+
+def _items(tokens: Tokens) -> list[list[str]]:
+    """Whole brackets, and the single tokens between them."""
+    items: list[list[str]] = []
+    depth = 0
+    for token in tokens:
+        if not depth:
+            items.append([])
+        items[-1].append(token)
+        depth = max(depth + (token == "(") - (token == ")"), 0)
+    return items
+
+
+def fit(
+    pairs: Sequence[tuple[Tokens, Tokens]], game: str, options: Options, earlier: Mapping[str, Any]
+) -> dict[str, Any]:
+    """Lists from `earlier` only grow at their ends, so that ids keep their meaning."""
+    by_brackets = game == "aes" and options.space == "game"
+    if options.space == "end2end":
+        scripts = [[Change(at, False, ()) for at in range(len(target))] for _, target in pairs]
+    else:
+        scripts = [changes(*pair, by_brackets, options.script == "levenshtein") for pair in pairs]
+    counts = Counter(token for pair in pairs for side in pair for token in side)
+    written = Counter(
+        target[change.at]
+        for (_, target), found in zip(pairs, scripts, strict=True)
+        for change in found
+        if not change.extra
+    )
+    if game == "edit":
+        tokens = _commonest(counts, options.vocabulary)
+        writable = _commonest(written, options.writable)
+    else:
+        tokens = sorted(counts)
+        writable = sorted({token for _, target in pairs for token in target})
+        if options.space == "game" and game != "aec":
+            writable = integers(writable) if game == "aes" else [*OPERATORS, EQUALS]
+    fitted = {
+        "tokens": list(dict.fromkeys([*earlier.get("tokens", ()), *tokens, *writable])),
+        "writable": list(dict.fromkeys([*earlier.get("writable", ()), *writable])),
+        "most_edits": max(earlier.get("most_edits", 0), *map(len, scripts)),
+        "longest": max(earlier.get("longest", 1), *(len(source) for source, _ in pairs)),
+    }
+    if options.noise:
+        fitted["noise"] = noise.estimate((pair[1], changes(*pair, game == "aes")) for pair in pairs)
+    return fitted
+
+
+def _commonest(counts: Counter[str], most: int) -> list[str]:
+    return [token for token, _ in counts.most_common(most)]

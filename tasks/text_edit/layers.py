@@ -1,0 +1,116 @@
+"""What the editing networks share: their contract, and the embedding of tokens and numbers."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from l2s.arrays import Floats
+from l2s.tasks.text_edit.arithmetic import is_integer
+
+Memory = tuple[Tensor, ...]
+"""What a network computes from N texts before it reads any slot. Each part has a row for each text."""
+
+Choose = Callable[[Tensor, Tensor, Tensor], Tensor]
+"""Given rows [M], their earlier slots [M, s] and the logits [M, V] of slot s, its best legal value [M]."""
+
+
+def select(memory: Memory, rows: Tensor) -> Memory:
+    return tuple(part.index_select(0, rows) for part in memory)
+
+
+class SlotNetwork(nn.Module, ABC):
+    """Scores the slots of an action. The logits of a position cover done and at least the T columns."""
+
+    @abstractmethod
+    def encode(self, tokens: Tensor, lengths: Tensor) -> Memory:
+        """From padded texts [N, T], each closed by an end token that `lengths` [N] counts."""
+
+    @abstractmethod
+    def read(self, memory: Memory, actions: Tensor) -> list[list[Tensor]]:
+        """For each slot, the logits [N, V] of each pass that scores it, given the earlier ones of [N, S]."""
+
+    @abstractmethod
+    def decode(self, memory: Memory, choose: Choose) -> Tensor:
+        """The greedy actions [N, S]."""
+
+    def verdict(self, passes: Sequence[Tensor]) -> Tensor:
+        """The logits that decide a slot."""
+        return passes[-1]
+
+
+def choose_all(choose: Choose, rows: Tensor, logits: Sequence[Tensor]) -> Tensor:
+    """The values [M, len(logits)] of slots that were scored in parallel."""
+    chosen = rows.new_zeros(len(rows), 0)
+    for slot in logits:
+        chosen = torch.cat([chosen, choose(rows, chosen, slot)[:, None]], dim=1)
+    return chosen
+
+
+class DualDecoder(SlotNetwork):
+    """Two passes, each over the slots in parallel. The second reads the first one's guess."""
+
+    @abstractmethod
+    def first_pass(self, memory: Memory) -> Sequence[Tensor]:
+        """The logits of at least all slots but the last, which nothing reads."""
+
+    def decode(self, memory: Memory, choose: Choose) -> Tensor:
+        rows = torch.arange(len(memory[0]), device=memory[0].device)
+        guess = choose_all(choose, rows, self.first_pass(memory))
+        actions = self._second_pass(memory, rows, guess, choose)
+        # A slot must not rest on a guess that was overruled, so those few rows are read again.
+        for slot in range(actions.shape[1] - 1):
+            stale = rows[actions[:, slot] != guess[:, slot]]
+            if len(stale):
+                guess[stale] = actions[stale, : guess.shape[1]]
+                actions[stale] = self._second_pass(select(memory, stale), stale, guess[stale], choose)
+        return actions
+
+    def _second_pass(self, memory: Memory, rows: Tensor, guess: Tensor, choose: Choose) -> Tensor:
+        return choose_all(choose, rows, [self.verdict(passes) for passes in self.read(memory, guess)])
+
+
+def value_features(tokens: Sequence[str], scale: float, waves: int) -> Floats:
+    """[len(tokens), F]: an integer's size and its logarithm, and waves of both. Other tokens get zeros."""
+    integer = np.array([is_integer(token) for token in tokens])
+    value = np.array([float(token) if is_integer(token) else 0.0 for token in tokens])[:, None]
+    log = np.log(np.maximum(value, 0.5))
+    angles = np.hstack(
+        [
+            value * 2 * np.pi / np.geomspace(3 * scale, scale / 8, waves),
+            log * np.geomspace(1, scale / 5, waves),
+        ]
+    )
+    sizes = np.tanh(np.hstack([value / scale - 0.5, log / np.log(scale) - 0.5]) / 4) * 16
+    return np.asarray(np.hstack([sizes, np.sin(angles), np.cos(angles)]) * integer[:, None], np.float32)
+
+
+class Embedding(nn.Module):
+    """A free vector for each token, plus a linear map of its value features, if there are any."""
+
+    values: Tensor
+
+    def __init__(
+        self, size: int, width: int, values: Floats | None, spread: float = 1.0, by_value_alone: bool = False
+    ) -> None:
+        super().__init__()
+        self.by_value_alone = by_value_alone
+        self.free = nn.Parameter(torch.randn(size, width) * spread)
+        self.project = None
+        if values is not None:
+            self.register_buffer("values", torch.tensor(values), persistent=False)
+            self.project = nn.Parameter(
+                torch.randn(values.shape[1], width) * spread * values.shape[1] ** -0.5
+            )
+            self.free.data[self.values.any(dim=1)] = 0
+
+    def table(self) -> Tensor:
+        if self.project is None:
+            return self.free
+        free = self.free * ~self.values.any(dim=1, keepdim=True) if self.by_value_alone else self.free
+        return torch.addmm(free, self.values, self.project)
+
+    def forward(self, tokens: Tensor) -> Tensor:
+        return nn.functional.embedding(tokens, self.table())

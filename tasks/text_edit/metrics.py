@@ -1,0 +1,57 @@
+"""Scores of outputs against targets, all as lists of tokens."""
+
+from collections import Counter
+from collections.abc import Sequence
+from statistics import fmean
+
+from rapidfuzz.distance import Levenshtein
+
+from l2s.tasks.text_edit.arithmetic import integers, is_true
+
+Tokens = list[str]
+
+
+def equation_scores(outputs: Sequence[Tokens], targets: Sequence[Tokens]) -> dict[str, float]:
+    """The strict accuracies, and the paper's two that do not count what follows the target."""
+    rows = []
+    for output, target in zip(outputs, targets, strict=True):
+        matches = sum(a == b for a, b in zip(output, target, strict=False))
+        rows.append(
+            {
+                "eq_acc": is_true(output) and integers(output) == integers(target),
+                "seq_acc": output == target,
+                "token_acc": matches / max(len(output), len(target), 1),
+                "prefix_acc": matches == len(target),
+                "loose_token_acc": matches / max(len(target), 1),
+            }
+        )
+    return {name: 100 * fmean(row[name] for row in rows) for name in rows[0]}
+
+
+def text_scores(
+    sources: Sequence[Tokens], outputs: Sequence[Tokens], targets: Sequence[Tokens]
+) -> dict[str, float]:
+    """Exact match, the mean edits left, and how the edits made compare with those needed."""
+    exact = distance = made = needed = right = 0
+    for source, output, target in zip(sources, outputs, targets, strict=True):
+        ids: dict[str, int] = {}
+        x, z, y = ([ids.setdefault(token, len(ids)) for token in row] for row in (source, output, target))
+        exact += z == y
+        distance += Levenshtein.distance(z, y)
+        ours, theirs = _edits(x, z), _edits(x, y)
+        made, needed, right = made + ours.total(), needed + theirs.total(), right + (ours & theirs).total()
+    precision, recall = right / made if made else 1.0, right / needed if needed else 1.0
+    return {
+        "exact_match": 100 * exact / len(targets),
+        "edit_distance": distance / len(targets),
+        "precision": 100 * precision,
+        "recall": 100 * recall,
+        "f05": 125 * precision * recall / (0.25 * precision + recall) if precision + recall else 0.0,
+    }
+
+
+def _edits(source: list[int], target: list[int]) -> Counter[tuple[str, int, int]]:
+    return Counter(
+        (verb, at, -1 if verb == "delete" else target[to])
+        for verb, at, to in Levenshtein.editops(source, target)
+    )

@@ -1,0 +1,175 @@
+"""The dual decoder in its pointer form, which has no limit on length."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from l2s.arrays import Floats
+from l2s.options import Count, Size
+from l2s.policies.bilstm import BiLSTM
+from l2s.tasks.text_edit.arithmetic import is_integer
+from l2s.tasks.text_edit.games import POSITIONS, VERBS, Slot
+from l2s.tasks.text_edit.layers import DualDecoder, Embedding, Memory
+from l2s.tasks.text_edit.policy import GameOptions, GamePolicy
+from l2s.tasks.text_edit.tokens import Vocabulary
+
+
+@dataclass(frozen=True)
+class PointerOptions(GameOptions):
+    numbers: bool = True
+    embedding: Size = 32
+    decoder_width: Size = 128
+    first_layers: Count = 0
+    second_layers: Count = 2
+    operands: Count = 0  # the first pass reads this many of the text's last integers, and what precedes each
+    window: Count = 4  # the second pass reads this many tokens on each side of a guessed position
+
+
+class Pointer(GamePolicy):
+    options: Any = PointerOptions()
+
+    def build(self) -> "PointerNetwork":
+        return PointerNetwork(self.editing.layout, self.editing.vocabulary, self.values(), self.options)
+
+
+class PointerNetwork(DualDecoder):
+    """Each pass scores only the slots where it can matter.
+
+    The first leaves out the last slot, whose guess nothing reads, and the second the first slot, which reads
+    nothing. Neither scores the right end of a span, since the mask leaves it one value.
+    """
+
+    integer: Tensor  # [V] which tokens are integers
+
+    def __init__(
+        self, layout: Sequence[Slot], vocabulary: Vocabulary, values: Floats | None, options: PointerOptions
+    ) -> None:
+        super().__init__()
+        width, inner = options.width, options.decoder_width
+        self.layout, self.window, self.operands = layout, options.window, options.operands
+        self.embed = Embedding(vocabulary.size, options.embedding, values, by_value_alone=True)
+        self.encoder = BiLSTM(options.embedding, width, options.layers, options.dropout)
+        self.dropout = nn.Dropout(options.dropout)
+        self.queries = nn.Parameter(torch.randn(len(layout), width) * width**-0.5)
+        self.combine = nn.Linear(len(layout) * width + 2 * options.operands * options.embedding, inner)
+        self.first, self.second = (
+            nn.Sequential(*(_Gated(inner, options.dropout) for _ in range(layers)))
+            for layers in (options.first_layers, options.second_layers)
+        )
+        self.register_buffer(
+            "integer", torch.tensor(list(map(is_integer, vocabulary.tokens))), persistent=False
+        )
+
+        sizes = {"verb": 1 + len(VERBS), "token": 1 + len(vocabulary.writable)}
+        written = None if values is None else values[[0, *vocabulary.writable]]
+        around = width + (2 * options.window + 1) * options.embedding
+
+        def head(slot: Slot) -> nn.Module:
+            if slot in POSITIONS:
+                return _Points(inner, width)
+            return _Names(inner, sizes[slot], written if slot == "token" else None)
+
+        self.first_heads = nn.ModuleDict({slot: head(slot) for slot in layout[:-1] if slot != "right"})
+        self.second_heads = nn.ModuleDict({slot: head(slot) for slot in layout[1:] if slot != "right"})
+        self.readers = nn.ModuleList(
+            nn.Linear(around, inner) if slot in POSITIONS else nn.Embedding(sizes[slot], inner)
+            for slot in layout[:-1]
+        )
+
+    def encode(self, tokens: Tensor, lengths: Tensor) -> Memory:
+        """The encoder's states, the tokens' own vectors, what the first pass found, and the first pass's logits."""
+        embedded = self.embed(tokens) * (tokens > 0)[:, :, None]
+        states = self.dropout(self.encoder(embedded, lengths).contiguous())
+        attention = (
+            (states @ self.queries.T).masked_fill((tokens == 0)[:, :, None], -torch.inf).softmax(dim=1)
+        )
+        found = (attention.transpose(1, 2) @ states).flatten(1)
+        if self.operands:
+            found = torch.cat([found, self._last_integers(tokens, embedded)], dim=1)
+        summary = self.first(self.combine(found))
+        logits = [
+            self.first_heads[slot](summary, states) if slot != "right" else _even(states)
+            for slot in self.layout[:-1]
+        ]
+        return states, nn.functional.pad(embedded, (0, 0, self.window, self.window)), summary, *logits
+
+    def _last_integers(self, tokens: Tensor, embedded: Tensor) -> Tensor:
+        """Their vectors, and those of the tokens before them unless these are integers too. Else zeros."""
+        integer = self.integer[tokens]
+        places = integer * torch.arange(1, tokens.shape[1] + 1, device=tokens.device)
+        places = nn.functional.pad(places, (0, self.operands)).topk(self.operands, dim=1).values
+        before = (places - 1).clamp(min=0)
+        before = before * ~nn.functional.pad(integer, (1, 0)).gather(1, before)
+        return _take(nn.functional.pad(embedded, (0, 0, 1, 0)), torch.cat([places, before], dim=1))
+
+    def first_pass(self, memory: Memory) -> Sequence[Tensor]:
+        return memory[3:]
+
+    def read(self, memory: Memory, actions: Tensor) -> list[list[Tensor]]:
+        states, embedded, summary, *first = memory
+        readings = []
+        for slot, reader in enumerate(self.readers):
+            value = actions[:, slot]
+            if self.layout[slot] in POSITIONS:
+                at = (value - 1).clamp(min=0)[:, None]
+                near = at + torch.arange(2 * self.window + 1, device=at.device)
+                value = torch.cat([_take(states, at), _take(embedded, near)], dim=1)
+            readings.append(reader(value))
+        scored = [self.layout.index(slot) for slot in self.second_heads]
+        inner = self.second(torch.stack([sum(readings[:at], summary) for at in scored], dim=1))
+        passes = [[logits] for logits in first] + [[] if self.layout[-1] != "right" else [_even(states)]]
+        for at, vectors, head in zip(scored, inner.unbind(dim=1), self.second_heads.values(), strict=True):
+            passes[at].append(head(vectors, states))
+        return passes
+
+
+def _even(states: Tensor) -> Tensor:
+    return states.new_zeros(len(states), 1 + states.shape[1])
+
+
+def _take(rows: Tensor, columns: Tensor) -> Tensor:
+    """The vectors of rows [N, T, W] in their columns [N, K], side by side: [N, K * W]."""
+    count, length, _ = rows.shape
+    flat = columns + length * torch.arange(count, device=rows.device)[:, None]
+    return rows.flatten(0, 1).index_select(0, flat.flatten()).view(count, -1)
+
+
+class _Gated(nn.Module):
+    """A residual layer of products. Waves of a sum are products of the waves of its terms."""
+
+    def __init__(self, width: int, dropout: float) -> None:
+        super().__init__()
+        self.norm = nn.LayerNorm(width)
+        self.up, self.down = nn.Linear(width, 2 * width), nn.Linear(width, width)
+        self.dropout = nn.Dropout(dropout)
+
+    def forward(self, vectors: Tensor) -> Tensor:
+        gate, value = self.up(self.norm(vectors)).chunk(2, dim=-1)
+        change: Tensor = self.down(self.dropout(nn.functional.silu(gate) * value))
+        return vectors + change
+
+
+class _Points(nn.Module):
+    """Scores done, and each position by the encoder's state there."""
+
+    def __init__(self, inner: int, width: int) -> None:
+        super().__init__()
+        self.query = nn.Linear(inner, 1 + width)
+
+    def forward(self, slot: Tensor, states: Tensor) -> Tensor:
+        query = self.query(slot)
+        return torch.cat([query[:, :1], (states * query[:, None, 1:]).sum(dim=2)], dim=1)
+
+
+class _Names(nn.Module):
+    """Scores done, and each verb or token."""
+
+    def __init__(self, inner: int, size: int, values: Floats | None) -> None:
+        super().__init__()
+        self.embed = Embedding(size, inner, values, spread=0.5 * inner**-0.5)
+
+    def forward(self, slot: Tensor, states: Tensor) -> Tensor:
+        return slot @ self.embed.table().T

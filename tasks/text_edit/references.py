@@ -1,0 +1,83 @@
+"""The loss of the games, and their references."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from l2s.arrays import Floats, Ints, starts_of
+from l2s.space import Loss, Reference, States
+from l2s.tasks.text_edit.games import Game
+from l2s.tasks.text_edit.scripts import EDITS_PER_ERROR, Goals, best_edits
+from l2s.tasks.text_edit.tokens import Text, Vocabulary
+
+
+def encode_goals(
+    vocabulary: Vocabulary,
+    texts: Sequence[Text],
+    targets: Sequence[Sequence[str]],
+    all_or_nothing: bool = False,
+) -> Goals:
+    """From the acceptable targets of each text."""
+    rows = [
+        vocabulary.encode_target(target, text)
+        for text, acceptable in zip(texts, targets, strict=True)
+        for target in acceptable
+    ]
+    ids = np.concatenate(rows)
+    return Goals(ids, starts_of(list(map(len, rows))), starts_of(list(map(len, targets))), all_or_nothing)
+
+
+def _search(game: Game, goals: Goals, states: States, budgets: Ints, listing: bool) -> tuple[Floats, Ints]:
+    example = states.example.astype(np.int32)
+    return best_edits(*game.text(states), example, budgets, game.rules, goals, listing)
+
+
+class EditLoss(Loss):
+    """The Levenshtein distance left, plus a little for each edit, so that even a repaired slip has regret."""
+
+    def __init__(self, game: Game, goals: Goals) -> None:
+        self.game, self.goals = game, goals
+
+    def step(self, states: States, actions: Ints) -> Floats | float:
+        return 0.0 if self.goals.all_or_nothing else (actions[:, 0] > 0) / EDITS_PER_ERROR
+
+    def end(self, states: States) -> Floats:
+        return _search(self.game, self.goals, states, np.zeros(len(states), np.int32), False)[0]
+
+
+class Optimal(Reference):
+    """Reaches the least loss that the steps left allow, and says done when no edit helps."""
+
+    def __init__(self, game: Game, goals: Goals, same_as_loss: bool = True) -> None:
+        self.game, self.goals, self.same_as_loss = game, goals, same_as_loss
+
+    def best(self, states: States) -> Ints:
+        _, found = _search(self.game, self.goals, states, self.game.steps_left(states), True)
+        row = found[:, 0]
+        counts = np.bincount(row, minlength=len(states))
+        best = np.full((len(states), counts.max(initial=1), len(self.game.slots)), -1, np.int32)
+        best[counts == 0, 0] = 0
+        best[row, np.arange(len(row)) - starts_of(counts)[row]] = self.game.actions(found[:, 1:])
+        return best
+
+    def cost_to_go(self, states: States) -> Floats | None:
+        if not self.same_as_loss:
+            return None
+        return _search(self.game, self.goals, states, self.game.steps_left(states), False)[0]
+
+
+class AlwaysAdds(Reference):
+    """A poor reference for AOR: between two integers it puts `+`, or `==` before the last."""
+
+    def __init__(self, game: Game) -> None:
+        self.game = game
+
+    def best(self, states: States) -> Ints:
+        vocabulary = self.game.vocabulary
+        texts, lengths = self.game.text(states)
+        integer = (texts > 0) & ~np.isin(texts, vocabulary.writable)
+        bare = integer & np.pad(integer, ((0, 0), (1, 0)))[:, :-1]
+        at = bare.argmax(axis=1)
+        token = np.where(at == lengths - 1, vocabulary.ids["=="], vocabulary.ids["+"])
+        actions = self.game.actions(np.stack([at, at, token], axis=1))
+        return np.asarray(actions * bare.any(axis=1, keepdims=True))[:, None]

@@ -1,0 +1,112 @@
+import gzip
+import json
+
+import pytest
+
+from l2s import UserError
+from l2s.files.text import Limits, Reading
+from tests.tasks.text_edit.helpers import unfitted
+
+PAIRS = [('"NA', "null, _"), ("# café", 'say "a;b"'), ("source", "sauce"), ("um", "")]
+TSV = "".join(f"{source}\t{target}\n" for source, target in PAIRS)
+CSV = '"""NA","null, _"\n# café,"say ""a;b"""\nsource,sauce\num,\n'
+JSONL = "".join(json.dumps({"source": source, "target": target}) + "\n" for source, target in PAIRS)
+SOURCES, TARGETS = ("".join(f"{pair[side]}\n" for pair in PAIRS) for side in (0, 1))
+
+
+@pytest.fixture
+def read(tmp_path):
+    """Writes files, and reads the first."""
+
+    def run(files, reading=None, **options):
+        for name, text in files.items():
+            (tmp_path / name).write_bytes(
+                gzip.compress(text.encode()) if name.lower().endswith(".gz") else text.encode()
+            )
+        task = unfitted(**options)
+        return [
+            tuple(pair)
+            for pair in task.examples(task.read(tmp_path / next(iter(files)), reading or Reading()))
+        ]
+
+    return run
+
+
+FORMS = {
+    "tsv": {"a b.tsv": TSV},
+    "txt": {"a.txt": TSV},
+    "windows": {"a.TSV": "\ufeff" + TSV.replace("\n", "\r\n")},
+    "no final newline": {"a.tsv": TSV[:-1]},
+    "blank lines": {"a.tsv": "\n" + TSV.replace("\n", "\n \n\t\n")},
+    "padding": {"a.tsv": TSV.replace("\n", " \t\n")},
+    "gz": {"a.tsv.GZ": TSV},
+    "decomposed": {"a.tsv": TSV.replace("é", "e\u0301")},
+    "header": {"a.tsv": "Source\tTarget\n" + TSV},
+    "other columns": {"a.tsv": "target\tid\tsource\n" + "".join(f"{t}\t1\t{s}\n" for s, t in PAIRS)},
+    "csv": {"a.csv": CSV},
+    "csv header": {"a.CSV": "\ufeffsource,target\r\n" + CSV + ",\n"},
+    "csv semicolons": {"a.csv": '"""NA";null, _\n# café;"say ""a;b"""\nsource;sauce\num;\n'},
+    "csv all quoted": {"a.csv": '"""NA";"null, _"\n"# café";"say ""a;b"""\n"source";"sauce"\n"um";""\n'},
+    "csv sep line": {"a.csv": "sep=,\n" + CSV},
+    "csv line break in a cell": {"a.csv": CSV.replace("null, _", "null,\r\n_")},
+    "jsonl": {"a.jsonl": JSONL + "\n"},
+    "x and y": {"train_x.txt": SOURCES, "train_y.txt": TARGETS},
+    "src and tgt": {"a.SRC": SOURCES + "\n\n", "a.TGT.gz": TARGETS},
+}
+
+
+@pytest.mark.parametrize("files", FORMS.values(), ids=FORMS)
+def test_every_form_gives_the_same_pairs(read, files):
+    assert read(files) == PAIRS
+
+
+@pytest.mark.parametrize(
+    ("files", "message"),
+    [
+        ({"a.tsv": "a\tb\nc\n"}, "a.tsv, line 2: expected 2 columns separated by tabs, found 1"),
+        ({"a.tsv": "a\tb\tc\n"}, "line 1: expected 2 columns separated by tabs, found 3"),
+        ({"a.csv": 'a,b\n"c,d\ne,f\n'}, "line 2: this is not CSV"),
+        ({"a.csv": "a, b;a b\n"}, "whether commas or semicolons"),
+        ({"a.csv": "source\na\n"}, "no column `target`"),
+        ({"a.jsonl": '{"source": "a", "target": 3}\n'}, 'line 1: the object needs a string named "target"'),
+        ({"a.src": "a\nb\n", "a.tgt": "a\n"}, "has 2 lines and .* has 1"),
+        ({"a.src": "a\n"}, "need one file of targets"),
+        ({"a.tgt": "a\n", "a.src": "a\n"}, "holds targets"),
+    ],
+)
+def test_a_fault_is_named(read, files, message):
+    with pytest.raises(UserError, match=message):
+        read(files)
+
+
+def test_broken_rows_can_be_skipped_and_are_counted(read):
+    reading = Reading(skip_bad=True, limits=Limits(max_tokens=2))
+    assert read({"a.tsv": "a\nb\tc\nd d d\te\n"}, reading) == [("b", "c")]
+    assert len(reading.skipped) == 2
+
+
+def test_an_arithmetic_game_refuses_other_text(read):
+    with pytest.raises(UserError, match="game=edit takes any text"):
+        read({"a.tsv": "teh\tthe\n"}, game="aec")
+
+
+@pytest.mark.parametrize(
+    ("files", "expected"),
+    [
+        ({"a.txt": " a\tb \n\nc\n"}, [" a\tb ", "", "c"]),
+        ({"a.src": "a\tb\nc\td\n"}, ["a\tb", "c\td"]),
+        ({"a.txt": "a\tb\n\nc\td\n"}, ["a", "", "c"]),
+        ({"a.tsv": "target\tsource\na\tb\n"}, ["b"]),
+        ({"a.csv": 'source\n"a, b"\n'}, ["a, b"]),
+        ({"a.jsonl": '{"source": "a"}\n'}, ["a"]),
+    ],
+)
+def test_input_to_edit_is_each_line_or_the_source_of_each_pair(read, files, expected):
+    assert [source for source, _ in read(files, Reading(labelled=False))] == expected
+
+
+def test_a_folder_of_aligned_files_is_found_by_its_sources(tmp_path):
+    for name in ("train_x.txt", "train_y.txt", "val.src", "val.tgt", "LICENSE.txt", "train.md"):
+        (tmp_path / name).write_text(name + "\n")
+    splits = unfitted().read_folder(tmp_path, Reading())
+    assert splits == {"train": [("train_x.txt", "train_y.txt")], "dev": [("val.src", "val.tgt")]}
