@@ -1,9 +1,55 @@
 """`l2s new` and `l2s check`."""
 
+import json
+import shlex
+from collections.abc import Iterator, Mapping
+from typing import Annotated, Any
 
-def new() -> None:
-    raise NotImplementedError
+from typer import Argument, Option
+
+import l2s
+from l2s.cli import flags
+from l2s.cli.output import write
+from l2s.text import number
 
 
-def check() -> None:
-    raise NotImplementedError
+def new(name: Annotated[str, Argument(help="The task's name, such as my_task.", metavar="NAME")]) -> None:
+    """Write NAME.py, a small working task to change into your own."""
+    from l2s.plugins.template import write_template
+
+    path = shlex.quote(str(write_template(name)))
+    write([f"Wrote {path}. Next:\n  l2s check {path}\n  l2s train --task {path}\n"], None)
+
+
+def check(
+    task: Annotated[str, Argument(help="An installed task, FILE.py or module:Class.", metavar="TASK")],
+    policy: flags.Policy = None,
+    reference: flags.Reference = None,
+    settings: flags.Settings = None,
+    data: flags.Data = None,
+    train: flags.Train = None,
+    limit: Annotated[int | None, Option(help="How many examples to try; 16 by default.", metavar="N")] = None,
+    skip_bad: flags.SkipBad = False,
+    seed: flags.Seed = None,
+    as_json: flags.Json = False,
+) -> None:
+    """Try a task on a few examples, and report the first fault in it."""
+    options = flags.given(locals())
+    options.pop("as_json", None)
+    report = l2s.check(**options)
+    write([json.dumps(report) + "\n"] if as_json else (f"{line}\n" for line in _lines(report)), None)
+
+
+def _lines(report: Mapping[str, Any]) -> Iterator[str]:
+    yield f"No fault found on {report['examples']} examples."
+    yield f"Mean loss of random actions: {number(report['random_loss'])}"
+    if "reference_loss" in report:
+        yield f"Mean loss of the reference: {number(report['reference_loss'])}"
+        yield (
+            f"One deviation beats the reference on {report['beaten']:.0f}% of the examples "
+            f"({report['deviations']:,} deviations tried)."
+        )
+    else:
+        yield "The task has no reference, so only --algo bandit can train it."
+    tested = [f"{hook} in {count:,} states" for hook, count in report["compared"].items()]
+    yield f"Optional hooks tested: {', '.join(tested) or 'none in use'}."

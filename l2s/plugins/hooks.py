@@ -1,9 +1,11 @@
 """Calls a plugin's hooks, and reports a failure with the author's own lines and the values that caused it."""
 
 import dataclasses
+import site
 import sysconfig
 import traceback
 from collections.abc import Callable, Iterable, Sequence, Set
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -28,8 +30,9 @@ PARAMETERS = {
 }
 
 _FRAMEWORK = Path(__file__).parents[1]
-_LIBRARIES = {sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib")}
+_LIBRARIES = (sysconfig.get_path("stdlib"), site.getusersitepackages(), *site.getsitepackages())
 _SHOWN = 200  # characters of a value in a message
+_DEPTH = 100  # of a value's text, well within Python's limit on recursion
 
 
 class WrongResult(Exception):
@@ -67,17 +70,30 @@ def failure(hook: str, error: Exception, arguments: Sequence[Any] = ()) -> HookE
     if isinstance(error, WrongResult):
         lines = [f"`{hook}` {error}"]
     else:
-        lines = [f"`{hook}` raised {type(error).__name__}: {error}", *own_lines(error)]
+        own, others = _frames(error)  # an installed plugin lies among the libraries
+        lines = [f"`{hook}` raised {type(error).__name__}: {error}", *_lines(own or others)]
     lines += values_lines(zip(PARAMETERS.get(hook, ()), arguments, strict=False))
     return HookError("\n".join(lines))
 
 
-def own_lines(error: BaseException) -> list[str]:
-    """The traceback without the framework's frames, nor those of libraries that the plugin called."""
+def plugin_failure(error: Exception) -> HookError | None:
+    """The same for an exception from anywhere, if it came through code that is the user's own."""
+    frames = _frames(error)[0]
+    if isinstance(error, SyntaxError) and error.filename:
+        return HookError("".join(traceback.format_exception_only(error)).rstrip())
+    return HookError("\n".join([f"{type(error).__name__}: {error}", *_lines(frames)])) if frames else None
+
+
+def _frames(error: Exception) -> tuple[list[traceback.FrameSummary], list[traceback.FrameSummary]]:
+    """The traceback's frames outside the framework: those in the user's files, and those in libraries."""
     frames = traceback.extract_tb(error.__traceback__)
-    frames[:] = [frame for frame in frames if not Path(frame.filename).is_relative_to(_FRAMEWORK)]
-    outside = [frame for frame in frames if not frame.filename.startswith((*_LIBRARIES, "<frozen"))]
-    return "".join(traceback.format_list(outside or frames)).splitlines()
+    outside = [frame for frame in frames if not Path(frame.filename).is_relative_to(_FRAMEWORK)]
+    own = [frame for frame in outside if frame.line and not frame.filename.startswith(_LIBRARIES)]
+    return own, [frame for frame in outside if frame not in own]
+
+
+def _lines(frames: list[traceback.FrameSummary]) -> list[str]:
+    return "".join(traceback.format_list(frames)).splitlines()
 
 
 def values_lines(values: Iterable[tuple[str, Any]]) -> list[str]:
@@ -89,29 +105,36 @@ def shown(value: Any) -> str:
     return text if len(text) <= _SHOWN else f"{text[:_SHOWN]}..."
 
 
-def as_text(value: Any) -> str:
+def as_text(value: Any, within: tuple[int, ...] = ()) -> str:
     """Like `repr`, but the same in every process: sets are sorted and objects show their fields."""
+    if type(value) in (str, int, float):
+        return repr(value)
+    if id(value) in within or len(within) > _DEPTH:
+        return "..."
+    text = partial(as_text, within=(*within, id(value)))
     if isinstance(value, np.ndarray | np.generic):
-        return as_text(value.tolist())
+        return text(value.tolist())
     if isinstance(value, Set):
-        return "{" + ", ".join(sorted(map(as_text, value))) + "}" if value else "set()"
+        return "{" + ", ".join(sorted(map(text, value))) + "}" if value else "set()"
     if isinstance(value, dict):
-        return "{" + ", ".join(f"{as_text(key)}: {as_text(item)}" for key, item in value.items()) + "}"
+        return "{" + ", ".join(f"{text(key)}: {text(item)}" for key, item in value.items()) + "}"
     if isinstance(value, list):
-        return f"[{', '.join(map(as_text, value))}]"
+        return f"[{', '.join(map(text, value))}]"
     if isinstance(value, tuple) and not hasattr(value, "_fields"):
-        return f"({', '.join(map(as_text, value))}{',' * (len(value) == 1)})"
-    if (fields := _fields(value)) is not None:
-        return f"{type(value).__name__}({', '.join(f'{name}={as_text(item)}' for name, item in fields)})"
+        return f"({', '.join(map(text, value))}{',' * (len(value) == 1)})"
+    if (names := _field_names(value)) is not None:
+        fields = (f"{name}={text(getattr(value, name, None))}" for name in names)
+        return f"{type(value).__name__}({', '.join(fields)})"
     return repr(value)
 
 
-def _fields(value: Any) -> Iterable[tuple[str, Any]] | None:
+def _field_names(value: Any) -> Sequence[str] | None:
+    kind = type(value)
     if isinstance(value, tuple):
-        return zip(value._fields, value, strict=True)  # type: ignore[attr-defined]
-    if dataclasses.is_dataclass(value):
-        return [(field.name, getattr(value, field.name)) for field in dataclasses.fields(value)]
-    if type(value).__repr__ is object.__repr__:
-        slots = [name for name in getattr(value, "__slots__", ()) if hasattr(value, name)]
-        return [*getattr(value, "__dict__", {}).items(), *((name, getattr(value, name)) for name in slots)]
+        return kind._fields  # type: ignore[no-any-return]
+    if dataclasses.is_dataclass(kind):
+        return [field.name for field in dataclasses.fields(kind)]
+    if kind.__repr__ is object.__repr__:
+        names = [*getattr(value, "__dict__", ()), *getattr(kind, "__slots__", ())]
+        return [name for name in names if not isinstance(getattr(kind, name, None), cached_property)]
     return None

@@ -4,7 +4,7 @@ import inspect
 import json
 from abc import abstractmethod
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence, Set
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -75,7 +75,7 @@ class SimpleTask(Task):
 
     def references(self) -> Mapping[str, Callable[[Any, Any, Any], Any]]:
         """Functions like `reference`, by the names that `--reference` takes, the default first."""
-        return _Indexed(default=self.reference)
+        return {"default": self.reference}
 
     # Optional
 
@@ -140,13 +140,11 @@ class SimpleTask(Task):
         own = getattr(self, hook)
         return own is not None and getattr(own, "__func__", own) is not getattr(SimpleTask, hook)
 
+    def _taught_by(self, function: Callable[[Any, Any, Any], Any]) -> Self:
+        return self.having(references=lambda: {"function": function})
+
     def _lacks(self, what: str, article: str = "no") -> UserError:
         return UserError(f"The task {type(self).__name__} has {article} {what}.")
-
-
-class _Indexed(dict[Any, Any]):
-    def __missing__(self, index: int) -> Any:
-        return list(self)[index]
 
 
 def _require_signature(kind: type, hook: str, parameters: Sequence[str]) -> None:

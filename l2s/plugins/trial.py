@@ -1,0 +1,195 @@
+"""A few of a task's examples under observation: the ground that every check stands on."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+import numpy as np
+
+from l2s.arrays import Bools, Floats, Ints
+from l2s.plugins.hooks import PARAMETERS, HookError, WrongResult, as_text, failure, shown, values_lines
+from l2s.plugins.lifting import PlainSpace
+from l2s.plugins.simple import SimpleTask
+from l2s.runs.workshop import Workshop
+from l2s.search.chance import Chance, stream
+from l2s.search.rollin import walk
+from l2s.space import Driver, ListedSpace, Paths, SlottedSpace, Space, States
+
+_T = TypeVar("_T")
+
+_WATCHED_STATES, _WATCHED_INPUTS = 1000, 30  # calls of each hook
+
+# The batched methods that have another name in the plain form.
+_PLAIN_NAMES = {
+    "legal": "actions",
+    "final": "actions",
+    "Reference.best": "reference",
+    "Loss": "loss",
+    "Loss.step": "step_loss",
+    "Loss.end": "loss",
+}
+
+
+@dataclass(frozen=True)
+class Wanderer(Driver):
+    """Takes random legal actions, fixed by the example and the step."""
+
+    space: Space
+    chance: Chance
+    use: str
+
+    def act(self, states: States) -> Ints:
+        return self.space.sample(states, self.chance.uniform(self.use, states, len(self.space.slots)))
+
+
+@dataclass(frozen=True)
+class Stubborn(Driver):
+    """Always takes the first legal action, as an untrained policy does."""
+
+    space: Space
+
+    def act(self, states: States) -> Ints:
+        return self.space.sample(states, np.zeros((len(states), len(self.space.slots))))
+
+
+class Trial:
+    def __init__(self, workshop: Workshop) -> None:
+        self.task, self.examples = workshop.teacher.task, workshop.examples
+        self.search = workshop.search(0, np.arange(len(self.examples)), None)
+        self.space, self.loss = self.search.space, self.search.loss
+        self.reference = self.search.reference if workshop.teacher.source else None
+        self.plain = isinstance(self.space, PlainSpace)
+
+    def wanderer(self, number: int) -> Driver:
+        return Wanderer(self.space, self.search.chance, f"wander {number}")
+
+    def some(self, count: int, most: int) -> Ints:
+        """Up to `most` of that many rows, in order."""
+        return np.sort(stream("check", self.search.chance.seed, count).permutation(count)[:most])
+
+    def fault(self, method: str, cause: str, states: States, rows: Sequence[int] = (0,)) -> HookError:
+        """The error for a method, shown on some states of one example."""
+        chosen = states[np.array(rows)]
+        input, target = self.examples[chosen.example[0]]
+        lines = [f"`{_PLAIN_NAMES.get(method, method) if self.plain else method}` {cause}"]
+        lines += values_lines([("input", input)] + [("target", target)] * (target is not None))
+        lines += [f"  state = {text:.200}" for text in self.space.describe(chosen)]
+        return HookError("\n".join(lines))
+
+    def require(self, holds: Bools, method: str, cause: str, states: States) -> None:
+        if not holds.all():
+            raise self.fault(method, cause, states, [int(holds.argmin())])
+
+    def unchanged(self, method: str, call: Callable[..., _T], states: States, *rest: Any) -> _T:
+        """The result of a call that must leave its states as they are. Plain hooks are `watched` instead."""
+        if self.plain:
+            return call(states, *rest)
+        before = states[np.arange(len(states))]
+        result = call(states, *rest)
+        same = equal_rows(before.data, states.data) & (before.step == states.step)
+        self.require(same, method, "wrote into the arrays of its states. Make new ones instead.", before)
+        return result
+
+    def walk(self, driver: Driver, start: States | None = None) -> Paths:
+        """The driver's paths, with every step checked."""
+        checked: Any = _Checked(self, driver)
+        return walk(checked, checked, self.space.start() if start is None else start)
+
+    def is_legal(self, states: States, actions: Ints) -> Bools:
+        space = self.space
+        if isinstance(space, ListedSpace):
+            return np.asarray((space.legal(states) == actions[:, :1]).any(axis=1) & (actions[:, 0] >= 0))
+        assert isinstance(space, SlottedSpace)
+        legal: Any = ((actions >= 0) & (actions < space.slots)).all(axis=1)
+        for slot in range(len(space.slots)):
+            if len(rows := legal.nonzero()[0]):
+                mask = space.mask(states[rows], actions[rows, :slot])
+                legal[rows] = mask[np.arange(len(rows)), actions[rows, slot]]
+        return np.asarray(legal)
+
+    def remaining(self, paths: Paths) -> tuple[States, Floats]:
+        """All states of the paths, the final ones last, and the loss that each has still to come."""
+        ends = self._amounts("Loss.end", self.loss.end, paths.ends)
+        if not len(paths.states):
+            return paths.ends, ends
+        steps = self._amounts("Loss.step", self.loss.step, paths.states, paths.actions)
+        later = [part[::-1].cumsum()[::-1] for part in np.split(steps, paths.starts[1:-1])]
+        to_come = np.concatenate(later) + ends[paths.path]
+        return States.join([paths.states, paths.ends]), np.concatenate([to_come, ends])
+
+    def _amounts(self, method: str, call: Callable[..., Any], states: States, *rest: Any) -> Floats:
+        amounts: Floats = np.zeros(len(states)) + self.unchanged(method, call, states, *rest)
+        self.require(np.isfinite(amounts), method, "is not a finite number.", states)
+        return amounts
+
+
+class _Checked:
+    """The space and the driver of a walk."""
+
+    def __init__(self, trial: Trial, driver: Driver) -> None:
+        self.trial, self.space, self.driver = trial, trial.space, driver
+        self.slots, self.step_bound = self.space.slots, np.inf
+
+    def final(self, states: States) -> Bools:
+        final = self.trial.unchanged("final", self.space.final, states)
+        who = {Wanderer: "random actions", Stubborn: "the first legal action at every step"}
+        cause = (
+            f"has not ended an episode after {self.space.step_bound} steps (`step_bound`), under "
+            f"{who.get(type(self.driver), 'the reference')}. Every way of acting must come to an end."
+        )
+        self.trial.require(final | (states.step < self.space.step_bound), "final", cause, states)
+        return final
+
+    def act(self, states: States) -> Ints:
+        trial = self.trial
+        if trial.reference and not trial.plain:  # a plain reference is checked whenever it is used
+            best = trial.unchanged("Reference.best", trial.reference.best, states)
+            named = best[:, :, 0] >= 0
+            trial.require(np.asarray(named.any(axis=1)), "Reference.best", "names no action.", states)
+            rows, columns = named.nonzero()
+            legal = trial.is_legal(states[rows], best[rows, columns])
+            trial.require(legal, "Reference.best", "names an action that is not legal.", states[rows])
+        actions = self.driver.act(states)
+        trial.require(trial.is_legal(states, actions), "final", "is false, but no action is legal.", states)
+        return actions
+
+    def step(self, states: States, actions: Ints) -> States:
+        return self.trial.unchanged("step", self.space.step, states, actions)
+
+
+def equal_rows(one: Any, other: Any) -> Bools:
+    same = (one == other) | ((one != one) & (other != other))
+    return np.asarray(same.reshape(len(one), -1).all(axis=1))
+
+
+def close(one: Any, other: Any) -> Bools:
+    """Equal but for rounding, even in float32."""
+    return np.isclose(one, other, rtol=1e-5, atol=1e-6)
+
+
+def watched(task: SimpleTask) -> SimpleTask:
+    """A copy whose hooks fail if they change what they are given, or answer the same question in two ways."""
+    hooks = [hook for hook, parameters in PARAMETERS.items() if parameters and task._uses(hook)]
+    return task.having(**{hook: _watched(hook, getattr(task, hook)) for hook in hooks})
+
+
+def _watched(hook: str, function: Callable[..., Any]) -> Callable[..., Any]:
+    calls = 0
+
+    def call(*arguments: Any) -> Any:
+        nonlocal calls
+        calls += 1
+        values = dict(zip(PARAMETERS[hook], arguments, strict=True))
+        names = values if calls <= _WATCHED_INPUTS else {"state"} if calls <= _WATCHED_STATES else ()
+        before = {name: as_text(value) for name, value in values.items() if name in names}
+        result = function(*arguments)
+        for name, text in before.items():
+            if as_text(values[name]) != text:
+                cause = f"changed its {name}, which was {text:.200}. Make a new value instead."
+                raise failure(hook, WrongResult(cause), arguments)
+        if calls <= _WATCHED_INPUTS and as_text(again := function(*arguments)) != as_text(result):
+            cause = f"returned {shown(result)}, and then {shown(again)} for the same arguments."
+            raise failure(hook, WrongResult(f"{cause} Put what is random into the input."), arguments)
+        return result
+
+    return call
