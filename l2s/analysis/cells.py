@@ -35,7 +35,8 @@ class Plan:
     @staticmethod
     def of(layers: Sequence[Mapping[str, Any]]) -> "Plan":
         """The plan for layers of options, of which later ones override earlier ones."""
-        fixed, values = Flags(), {}
+        fixed = Flags()
+        values: dict[str, Any] = {}
         for layer in layers:
             options = {name: value for name, value in layer.items() if value is not None}
             if "resume" in options:
@@ -48,12 +49,16 @@ class Plan:
             named = any(layer.get("task") is not None for layer in layers)
             fixed = gather_flags(None, given | ({} if named else {"task": None}))
         task = load_task(fixed.task)  # once, so that all cells share a plugin file's classes
+        if callable(values.get("reference")):
+            task, values["reference"] = task._taught_by(values["reference"]), "function"
         lists = {}
         for name, value in (values | fixed.settings).items():
             if _is_axis(value, getattr(task.options, name, None)):
                 lists[name] = list(value)
                 if not lists[name]:
                     raise UserError(f"The list for {name} is empty.")
+        if any(map(callable, lists.get("reference", ()))):
+            raise UserError("To compare several functions, name them in the task's `references`.")
         single = {name: value for name, value in values.items() if name not in lists}
         settings = {name: value for name, value in fixed.settings.items() if name not in lists}
         return Plan(replace(fixed, task=task, settings=settings, **single), lists)

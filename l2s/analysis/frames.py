@@ -33,16 +33,20 @@ def load_results(*sources: Source) -> pd.DataFrame:
         raise UserError("Name at least one grid, run or results file.")
     paths = [source.path if isinstance(source, Run) else Path(source) for source in sources]
     singles = [path for path in paths if Store(path).record_file.exists()]
-    parts = [_frame(_single_rows(singles))] if singles else []
+    rows, parts = dict(zip(singles, _single_rows(singles), strict=True)), []
     for path in paths:
-        if (path / FILE).exists():
+        if path in rows:
+            parts.append(_frame([rows[path]]))
+        elif (path / FILE).exists():
             parts.append(_frame([row | {"run": str(path / row["run"])} for row in grid_rows(path)]))
         elif path.is_file():
             parts.append(_read_csv(path))
-        elif path not in singles:
+        else:
             raise UserError(f"{path} is not a grid, a run or a results file.")
-    results = pd.concat(parts, ignore_index=True)
-    return results[sorted(results, key=lambda name: all(name not in setting_columns(p) for p in parts))]
+    results = pd.DataFrame([row for part in parts for row in part.to_dict("records")])
+    settings = {name for part in parts for name in setting_columns(part)}
+    order = sorted(results, key=lambda name: (name not in settings, name in (*_FIGURES, "error")))
+    return results[order]
 
 
 def load_curves(results: pd.DataFrame) -> pd.DataFrame:
@@ -106,7 +110,7 @@ def _read_csv(path: Path) -> pd.DataFrame:
     lines = [line for _, line in Reading().lines(path)]
     try:
         text = io.StringIO("\n".join(lines))
-        results = pd.read_csv(text, keep_default_na=False, na_values=[""], float_precision="round_trip")
+        results = pd.read_csv(text, keep_default_na=False, na_values=[""])
     except ValueError as error:
         raise UserError(f"{path} is not a results file: {str(error).strip()}.") from None
     if not any(name.startswith(("dev_", "test_")) for name in results):
@@ -123,7 +127,7 @@ def _read_csv(path: Path) -> pd.DataFrame:
 def _single_rows(runs: Sequence[Path]) -> Iterator[Row]:
     """Runs that are no grid, with a column for each setting on which they differ."""
     records = [Store(run).record() for run in runs]
-    settings = [
+    settings: list[Row] = [
         {name: value for name, value in record.items() if name not in ("format", "data", "given", "settings")}
         | {name: value for group in reversed(record["settings"].values()) for name, value in group.items()}
         | {"reference": record["reference"] or NO_REFERENCE}
@@ -164,6 +168,5 @@ def _columns(rows: Sequence[Row]) -> list[str]:
     return [*dict.fromkeys(name for row in rows for name in row if name not in last), *last]
 
 
-def _frame(rows: Any) -> pd.DataFrame:
-    rows = list(rows)
+def _frame(rows: Sequence[Row]) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=_columns(rows))

@@ -80,7 +80,7 @@ def run_grid(config: str | Path | None, options: dict[str, Any], quiet: bool) ->
                     job.entry.errors |= {job.seed: error} if error else {}
                     manifest.write(out)
                     write_atomically(out / RESULTS, results_csv(grid_rows(out)))
-                    outcome = f"failed: {error}" if error else _score(out / job.name, manifest.metrics[0])
+                    outcome = "failed" if error else _score(out / job.name, manifest.metrics[0])
                     say(f"[{number}/{len(missing)}] {job.name}  {outcome}")
         except KeyboardInterrupt:
             raise Interrupted(f"Stopped. To go on, give the same command with --out {out}") from None
@@ -137,10 +137,8 @@ def _enter(
     manifest.metrics = list(plan.fixed.task.goals())
     axes = list(dict.fromkeys([*AXES, *manifest.axes]))
     plan.require_effect([*cells, *(_unchanged(entry, plan, axes, sets, out) for entry in manifest.cells)])
-    everyone = [*manifest.cells, *cells]
-    varied = [
-        axis for axis in axes if len({str(c.settings[axis]) for c in everyone if axis in c.settings}) > 1
-    ]
+    everyone = [entry.settings for entry in manifest.cells] + [cell.settings for cell in cells]
+    varied = [axis for axis in axes if len({str(each[axis]) for each in everyone if axis in each}) > 1]
     jobs = {}
     for seed, cell in itertools.product(seeds, cells):  # every cell gets one run before any gets a second
         data, fingerprints = sets.of(cell.setup)

@@ -1,0 +1,131 @@
+"""The paired bootstrap, for any of a task's metrics."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from l2s.analysis.held_out import Examples, held_out, opened
+from l2s.arrays import Floats, Ints
+from l2s.errors import UserError, unknown
+from l2s.runs.run import Run
+from l2s.search.chance import stream
+from l2s.search.predictor import in_batches
+from l2s.search.rollin import path_losses
+from l2s.space import Space
+from l2s.task import Example
+
+Metric = Callable[[Sequence[int]], float]  # the score on these examples, which may repeat
+
+_CHECKS = 24  # resamples, from small to whole, on which the quick form of a metric must equal the metric
+
+
+class Comparison(NamedTuple):
+    metric: str
+    first: float
+    second: float
+    difference: float  # first - second
+    low: float  # the ends of its 95% interval
+    high: float
+    p: float  # two-sided
+
+
+def paired_bootstrap(
+    first: str | Path | Run,
+    second: str | Path | Run,
+    examples: Examples = None,
+    *,
+    metric: str | None = None,
+    samples: int = 2000,
+    seed: int = 0,
+) -> Comparison:
+    """Whether two runs differ by more than the choice of examples explains.
+
+    Both are scored on the same resamples of `examples`, by default the first run's test set, or else its
+    dev set. `metric` is by default the task's main one.
+    """
+    runs = opened(first), opened(second)
+    if len(tasks := dict.fromkeys(run._record["task"] for run in runs)) > 1:
+        raise UserError(f"The runs are of different tasks: {' and '.join(tasks)}.")
+    if samples < 1:
+        raise UserError(f"samples = {samples} is not allowed: it should be at least 1.")
+    labelled = held_out(runs[0], examples)
+    metric = metric or next(iter(runs[0]._predictor.task.goals()))
+    metrics = [_metric(run, labelled, metric) for run in runs]
+    one, other = (score(range(len(labelled))) for score in metrics)
+    differences = np.subtract(*(resampled(score, len(labelled), samples, seed) for score in metrics))
+    low, high = np.quantile(differences, [0.025, 0.975]).tolist()
+    # Centred on the observed difference, the resamples show what chance alone would do.
+    as_large = int(np.sum(np.abs(differences - (one - other)) >= abs(one - other) - 1e-9))
+    return Comparison(metric, one, other, one - other, low, high, (as_large + 1) / (samples + 1))
+
+
+def _metric(run: Run, examples: Sequence[Example], name: str) -> Metric:
+    predictor, task = run._predictor, run._predictor.task
+    encoded = task.encode([example.input for example in examples])
+    outputs = predictor.predict_encoded(encoded)
+    if name in (known := task.metrics(examples, outputs)):
+        return lambda rows: float(task.metrics([examples[r] for r in rows], [outputs[r] for r in rows])[name])
+    if name != "loss":
+        raise unknown("metric", name, [*known, "loss"])
+
+    def lose(space: Space, rows: Ints) -> Any:
+        loss = task.make_loss(space, [examples[row].target for row in rows])
+        return path_losses(loss, predictor.decode(space))
+
+    losses = np.array(in_batches(task, encoded, lose))
+    return lambda rows: float(losses.take(rows).mean())
+
+
+def resampled(metric: Metric, count: int, samples: int, seed: int) -> Floats:
+    """The metric [samples] on draws, with replacement, of `count` examples."""
+    ratio, rng = _as_ratio(metric, count), stream("bootstrap", seed)
+    scores = np.empty(samples)
+    for sample in range(samples):
+        rows = rng.integers(count, size=count)
+        top, bottom = ratio.take(rows, axis=1).sum(axis=1) if ratio is not None else (0.0, 0.0)
+        scores[sample] = top / bottom if bottom > 0 else metric(rows.tolist())
+    return scores
+
+
+def _as_ratio(metric: Metric, count: int) -> Floats | None:
+    """Each example's numerator and denominator [2, count], if the metric is a ratio of their sums.
+
+    Means, accuracy over words, precision, recall and F-scores all are. A resample then costs two sums.
+    """
+    rng = stream("bootstrap check")
+    checks = [rng.integers(count, size=round(size)) for size in np.geomspace(2, count, _CHECKS)]
+    try:
+        with np.errstate(all="ignore"):
+            truth = np.array([metric(rows.tolist()) for rows in checks])
+            alone = np.array([metric([row]) for row in range(count)])
+            # An example with a denominator of 0 scores by convention, so one extreme may be of no use.
+            for anchor in (alone.argmax(), alone.argmin()):
+                weights = _weights(metric, alone, int(anchor))
+                ratio = np.stack([alone * weights, weights])
+                top, bottom = np.transpose([ratio[:, rows].sum(axis=1) for rows in checks])
+                if np.isfinite(ratio).all() and np.allclose(top, truth * bottom, rtol=1e-9, atol=0):
+                    return ratio
+    except (ArithmeticError, ValueError):  # the metric has no value on one or two examples
+        pass
+    return None
+
+
+def _weights(metric: Metric, alone: Floats, anchor: int) -> Floats:
+    """Each example's denominator [count], in units of the anchor's.
+
+    The score of two examples lies between their own scores, nearer to that of the heavier one.
+    """
+
+    def against(other: int, rows: Ints) -> Floats:
+        both = np.array([metric([other, row]) for row in rows.tolist()])
+        return np.asarray((alone[other] - both) / (both - alone[rows]))
+
+    weights, alike = np.ones(len(alone)), alone == alone[anchor]
+    if len(unlike := (~alike).nonzero()[0]):
+        weights[unlike] = against(anchor, unlike)
+        heaviest = int(unlike[weights[unlike].argmax()])
+        if weights[heaviest] > 0:
+            weights[alike] = weights[heaviest] * against(heaviest, alike.nonzero()[0])
+    return weights

@@ -1,0 +1,86 @@
+"""The two regrets that the guarantee of LOLS bounds."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from l2s.analysis.held_out import Examples, held_out, opened
+from l2s.arrays import Floats, Ints
+from l2s.errors import unknown
+from l2s.runs.run import Run, load
+from l2s.runs.workshop import Teacher
+from l2s.search.chance import Chance
+from l2s.search.lesson import Lesson
+from l2s.search.predictor import Predictor, in_batches
+from l2s.search.rollin import path_losses, walk
+from l2s.search.rollout import Shortcuts, cost_to_go
+from l2s.search.search import Candidates, Search
+from l2s.space import ListedSpace, Space
+from l2s.task import Example
+
+
+def regrets(
+    run: str | Path | Run, examples: Examples = None, *, reference: str | Path | None = None
+) -> pd.DataFrame:
+    """A row for each example: the policy's `loss`, and how much more that is than two rivals lose.
+
+    `to_reference` is against the reference, by default the one that the run was trained with. It is
+    negative where the policy beats its teacher. `to_deviation` is against the best path that takes one
+    other action and then follows the policy again. It is zero where the policy is locally optimal.
+    """
+    run = opened(run)
+    labelled = held_out(run, examples)
+    teacher = _teacher(run, reference)
+    loss, gain = np.array(_deviations(run._predictor, labelled)).T
+    to_reference = loss - _reference_losses(teacher, labelled)
+    return pd.DataFrame({"loss": loss, "to_reference": to_reference, "to_deviation": gain})
+
+
+def _teacher(run: Run, reference: str | Path | None) -> Teacher:
+    task, record = run._predictor.task, run._record
+    noise = record["settings"]["training"]["reference_noise"] if reference is None else 0.0
+    name = str(reference or record["reference"] or next(iter(task.references())))
+    if name in task.references():
+        return Teacher(task, name, noise, record["seed"])
+    if not Path(name).is_dir():
+        raise unknown("reference or run directory", name, task.references())
+    trained = load(name, task=run._task, device=run._device)._predictor
+    return Teacher(trained.task, trained, noise, record["seed"])
+
+
+def _reference_losses(teacher: Teacher, examples: Sequence[Example]) -> Floats:
+    task = teacher.task
+
+    def follow(space: Space, rows: Ints) -> Any:
+        targets = [examples[row].target for row in rows]
+        paths = walk(space, teacher.reference(space, targets, rows), space.start())
+        return path_losses(task.make_loss(space, targets), paths)
+
+    return np.array(in_batches(task, task.encode([example.input for example in examples]), follow))
+
+
+def _deviations(predictor: Predictor, examples: Sequence[Example]) -> list[tuple[float, float]]:
+    """Each example's loss, and the most that one deviation takes off it."""
+    task = predictor.task
+
+    def deviate(space: Space, rows: Ints) -> list[tuple[float, float]]:
+        targets = [examples[row].target for row in rows]
+        loss, reference = (
+            task.make_loss(space, targets),
+            task.make_reference(next(iter(task.references())), space, targets),
+        )
+        search = Search(space, loss, reference, *predictor.bind(space), Chance(0, 0, rows))
+        paths, gain = search.roll_in(search.learned), np.zeros(len(rows))
+        if len(states := paths.states):
+            best = None if isinstance(space, ListedSpace) else reference.best(states)
+            actions = np.hstack([paths.actions[:, None], search.candidates(states, Candidates(), best)])
+            costs = cost_to_go(space, loss, states, actions, search.learned, Shortcuts())
+            saved = costs[:, 0] - costs.min(axis=1)
+            saved[Lesson.from_costs(states, actions, costs).regrets[:, 0] == 0] = 0  # mere rounding
+            np.maximum.at(gain, paths.path, saved)
+        return list(zip(search.losses(paths), gain, strict=True))
+
+    return in_batches(task, task.encode([example.input for example in examples]), deviate)

@@ -1,0 +1,63 @@
+import json
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+import l2s
+from l2s.analysis import load_curves, load_results
+from tests.analysis.tasks import Coins
+
+
+@pytest.fixture
+def csv_file(coins_grid):
+    return Path(coins_grid["run"][0]).parents[1] / "results.csv"
+
+
+def test_the_csv_file_holds_what_the_grid_does(coins_grid, csv_file):
+    read, columns = load_results(csv_file), coins_grid.columns.drop(["run", "error"])
+    pd.testing.assert_frame_equal(read[columns], coins_grid[columns])
+
+
+@pytest.mark.parametrize(
+    "saved",
+    [
+        lambda text: "\ufeff" + text.replace("\n", "\r\n"),
+        lambda text: text.rstrip(),
+        lambda text: text + "\n \n" + "," * 18 + "\n",
+    ],
+)
+def test_the_csv_file_reads_the_same_as_a_spreadsheet_saves_it(csv_file, tmp_path, saved):
+    (tmp_path / "copy.CSV").write_bytes(saved(csv_file.read_text()).encode())
+    copy, original = load_results(tmp_path / "copy.CSV"), load_results(csv_file)
+    pd.testing.assert_frame_equal(copy, original, check_dtype=False)
+
+
+def test_what_holds_no_results_is_refused(tmp_path):
+    (tmp_path / "other.csv").write_text("a;test_uas\n1;2\n")
+    (tmp_path / "empty.csv").touch()
+    for name in ("other.csv", "empty.csv", "missing", ""):
+        with pytest.raises(l2s.UserError, match="results file"):
+            load_results(tmp_path / name)
+
+
+def test_single_runs_get_a_column_for_each_setting_on_which_they_differ(coins_grid, tmp_path):
+    runs = [l2s.train(Coins, settings={"lr": lr}, out=tmp_path / str(lr), quiet=True) for lr in (0.1, 0.2)]
+    results = load_results(Path(coins_grid["run"][0]).parents[1], *runs)
+    assert results["lr"].tolist()[-2:] == [0.1, 0.2]
+    assert results["test_loss"].tolist() == [*coins_grid["test_loss"], *(run.test["loss"] for run in runs)]
+    assert list(results).index("lr") < list(results).index("seed")
+
+
+def test_curves_have_a_row_for_each_pass(coins_grid):
+    curves = load_curves(coins_grid)
+    assert curves["pass"].tolist() == [1, 2] * len(coins_grid)
+    log = Path(coins_grid["run"][2], "log.jsonl").read_text().splitlines()
+    logged = [event["dev"]["loss"] for event in map(json.loads, log) if event["event"] == "pass"]
+    assert curves.query("beta == 0.2 and seed == 0")["dev_loss"].tolist() == logged
+    assert curves.query("`pass` == 2")["train_cpu_s"].tolist() == coins_grid["train_cpu_s"].tolist()
+
+
+def test_curves_need_the_runs(csv_file):
+    with pytest.raises(l2s.UserError, match="Curves need the runs"):
+        load_curves(load_results(csv_file))

@@ -1,0 +1,39 @@
+import re
+
+import pytest
+
+import l2s
+from l2s.trajectory import Step, Trajectory
+from tests.analysis.tasks import Coins
+
+
+def drawn(trajectory):
+    """The text of each cell, with [-what is removed-] and {+what is added+}."""
+    marked = re.sub(r"<del[^>]*>(.*?)</del>", r"[-\1-]", trajectory._repr_html_())
+    return re.findall(r"<td[^>]*>(.*?)</td>", re.sub(r"<ins[^>]*>(.*?)</ins>", r"{+\1+}", marked))
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "diff"),
+    [
+        ("12 + 1", "13 + 1", "[-12-]{+13+} + 1"),
+        ("( 5 + 0 ) = 5", "5 = 5", "[-( 5 + 0 )-]{+5+} = 5"),
+        ("a a", "a a a", "a a{+ a+}"),
+        ("colour", "color", "colo[-u-]r"),
+        ("same text", "same text", "same text"),
+    ],
+)
+def test_an_edit_is_drawn_as_a_diff(before, after, diff):
+    assert drawn(Trajectory([Step(before, "edit", 0.5)], after)) == ["start", before, "edit (0.50)", diff]
+
+
+def test_users_text_is_escaped():
+    html = Trajectory([Step("<b>a & b", "<script>", 1.0)], "<i>a & b <img>")._repr_html_()
+    assert set(re.findall(r"</?(\w+)", html)) == {"table", "tr", "td", "del", "ins"}
+    assert "&lt;script&gt;" in html
+
+
+def test_traces_and_demonstrations_draw_themselves_to_their_end(coins_grid):
+    (trace,) = l2s.load(coins_grid["run"].iloc[-1], task=Coins).trace([5])
+    (demonstration,) = l2s.demos(Coins, train=[5])
+    assert drawn(trace)[1::2] == drawn(demonstration)[1::2] == ["()", "({+4,+})", "(4,{+ 1+})"]
