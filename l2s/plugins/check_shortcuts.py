@@ -62,15 +62,15 @@ def _comparisons(trial: Trial, policy: Policy, one: States, other: States) -> It
             yield "their features", _same(*([sorted(row) for row in side] for side in (ours, theirs)))
     else:
         scorer, actions = policy.bind(space), trial.wanderer(0).act(one)
-        chances = (scorer.confidence(side, actions) for side in (one, other))
-        yield "the policy's scores", np.isclose(*chances, rtol=1e-4)
+        here, there = scorer.confidence(one, actions), scorer.confidence(other, actions)
+        yield "the policy's scores", np.isclose(here, there, rtol=1e-4)
 
 
 def feature_views(trial: Trial, states: States) -> list[list[list[Any]]]:
     """For each kind of feature that the space has, each state's as a list."""
     space = trial.space
     assert isinstance(space, Featured)
-    views = [_unpacked(trial.unchanged("features", space.features, states))]
+    views: list[list[list[Any]]] = [_unpacked(trial.unchanged("features", space.features, states))]
     if (shared := space.shared_features()) is not None:
         rows = _unpacked(shared)
         views.append([rows[row] for row in space.shared_row(states)])

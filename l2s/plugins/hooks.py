@@ -70,14 +70,19 @@ def failure(hook: str, error: Exception, arguments: Sequence[Any] = ()) -> HookE
     if isinstance(error, WrongResult):
         lines = [f"`{hook}` {error}"]
     else:
-        own, others = _frames(error)  # an installed plugin lies among the libraries
-        lines = [f"`{hook}` raised {type(error).__name__}: {error}", *_lines(own or others)]
+        lines = [f"`{hook}` raised {type(error).__name__}: {error}", *own_lines(error)]
     lines += values_lines(zip(PARAMETERS.get(hook, ()), arguments, strict=False))
     return HookError("\n".join(lines))
 
 
+def own_lines(error: Exception) -> list[str]:
+    """The plugin's part of a traceback."""
+    own, others = _frames(error)
+    return _lines(own or others)  # an installed plugin lies among the libraries
+
+
 def plugin_failure(error: Exception) -> HookError | None:
-    """The same for an exception from anywhere, if it came through code that is the user's own."""
+    """The error for an exception from anywhere, if it came through a file of the user's own."""
     frames = _frames(error)[0]
     if isinstance(error, SyntaxError) and error.filename:
         return HookError("".join(traceback.format_exception_only(error)).rstrip())
@@ -129,7 +134,7 @@ def as_text(value: Any, within: tuple[int, ...] = ()) -> str:
 
 
 def _field_names(value: Any) -> Sequence[str] | None:
-    kind = type(value)
+    kind: Any = type(value)
     if isinstance(value, tuple):
         return kind._fields  # type: ignore[no-any-return]
     if dataclasses.is_dataclass(kind):

@@ -67,7 +67,7 @@ class Trial:
         """Up to `most` of that many rows, in order."""
         return np.sort(stream("check", self.search.chance.seed, count).permutation(count)[:most])
 
-    def fault(self, method: str, cause: str, states: States, rows: Sequence[int] = (0,)) -> HookError:
+    def fault(self, method: str, cause: str, states: States, rows: Sequence[Any] = (0,)) -> HookError:
         """The error for a method, shown on some states of one example."""
         chosen = states[np.array(rows)]
         input, target = self.examples[chosen.example[0]]
@@ -164,7 +164,7 @@ def equal_rows(one: Any, other: Any) -> Bools:
 
 def close(one: Any, other: Any) -> Bools:
     """Equal but for rounding, even in float32."""
-    return np.isclose(one, other, rtol=1e-5, atol=1e-6)
+    return np.asarray(np.isclose(one, other, rtol=1e-5, atol=1e-6))
 
 
 def watched(task: SimpleTask) -> SimpleTask:
