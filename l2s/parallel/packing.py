@@ -35,7 +35,7 @@ def pack(value: Any, same_machine: bool) -> bytes:
 
 def dumps(value: Any) -> bytes:
     file = io.BytesIO()
-    _Pickler(file).dump(value)
+    _Pickler(file).dump(value)  # type: ignore[no-untyped-call]
     return file.getvalue()
 
 
@@ -51,7 +51,7 @@ def _installed() -> tuple[str, ...]:
     return (sysconfig.get_path("stdlib"), site.getusersitepackages(), *site.getsitepackages())
 
 
-class _Pickler(cloudpickle.CloudPickler):  # type: ignore[misc]
+class _Pickler(cloudpickle.CloudPickler):
     """Adds functools' caches, which plugins like and cloudpickle cannot carry."""
 
     def reducer_override(self, obj: Any) -> Any:
@@ -59,7 +59,7 @@ class _Pickler(cloudpickle.CloudPickler):  # type: ignore[misc]
             return _cached_property, (obj.func, obj.attrname)
         if isinstance(obj, _CACHE) and _is_carried(obj.__module__):
             return _cached, (obj.__wrapped__, obj.cache_parameters())
-        return super().reducer_override(obj)
+        return super().reducer_override(obj)  # type: ignore[no-untyped-call]
 
 
 def _is_carried(name: str) -> bool:

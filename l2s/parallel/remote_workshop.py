@@ -4,14 +4,16 @@ import traceback
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from pathlib import Path
 from typing import Any
 
 from l2s.errors import UserError
+from l2s.plugins.hooks import HookError, shown
 from l2s.policies.base import Policy, Weights
 from l2s.runs.workshop import Job, Report, Workshop
 from l2s.search.predictor import Ensemble, Predictor
 from l2s.task import Task
+
+_FRAMES = 4  # of a traceback, the innermost
 
 
 @dataclass(frozen=True)
@@ -77,12 +79,11 @@ class RemoteWorkshop:
                 self._workshop.work(replace(job, ids=job.ids[row : row + 1]), ensemble)
             except Exception as alone:
                 index, error = job.ids[row], alone
-                where = f"training example {index + 1}, {self._workshop.examples[index].input!r:.200}"
+                where = f"training example {index + 1}"
+                if not isinstance(error, HookError):  # which shows the input itself
+                    where += f", {shown(self._workshop.examples[index].input)}"
                 break
         if isinstance(error, UserError):
-            return UserError(f"{error} (In {where}.)")
-        frame = traceback.extract_tb(error.__traceback__)[-1]
-        place = f"{Path(frame.filename).name}, line {frame.lineno}, in {frame.name}"
-        explained = UserError(f"{type(error).__name__}: {error} ({place}), in {where}.")
-        explained.add_note("On the actor:\n" + "".join(traceback.format_tb(error.__traceback__)))
-        return explained
+            return UserError(f"In {where}:\n{error}")
+        lines = "".join(traceback.format_tb(error.__traceback__, limit=-_FRAMES)).splitlines()
+        return UserError("\n".join([f"In {where}:", f"{type(error).__name__}: {error}", *lines]))
