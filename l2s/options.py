@@ -2,7 +2,8 @@
 
 import dataclasses
 from collections.abc import Mapping
-from typing import Annotated, Any, TypeVar, get_type_hints
+from types import NoneType
+from typing import Annotated, Any, TypeVar, get_args, get_type_hints
 
 from annotated_types import Ge, Gt, Le, Lt
 from pydantic import AllowInfNan, ConfigDict, TypeAdapter, ValidationError
@@ -35,8 +36,12 @@ def changed(options: _T, values: Mapping[str, Any]) -> _T:
     for name, value in values.items():
         if name not in names(options):
             raise unknown("setting", name, names(options))
+        if isinstance(value, str) and value.lower() == "none" and NoneType in get_args(hints[name]):
+            value = None
         adapter = TypeAdapter(hints[name], config=ConfigDict(arbitrary_types_allowed=True))
         try:
+            if isinstance(value, bool) and not isinstance(adapter.validate_python(value), bool):
+                raise UserError(f"{name} = {value!r} is not allowed: it is not a switch.")
             checked[name] = adapter.validate_python(value)
         except ValidationError as error:
             cause = error.errors()[0]["msg"].removeprefix("Input ")

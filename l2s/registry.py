@@ -87,6 +87,8 @@ def _load_file(path: Path) -> ModuleType:
         raise UserError(f"There is no file {path}.")
     spec = importlib.util.spec_from_file_location(FILE_MODULE + path.stem, path.resolve())
     assert spec and spec.loader
+    if (folder := str(path.resolve().parent)) not in sys.path:
+        sys.path.append(folder)  # so that it can import the files beside it, as a script can
     module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(module)
     return module

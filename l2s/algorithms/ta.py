@@ -1,4 +1,4 @@
-"""Trajectory augmentation (Shi et al. 2022): also imitate from states that lack some of the expert's actions."""
+"""Trajectory augmentation (Shi et al. 2022): also imitate from states that lack some expert actions."""
 
 from dataclasses import dataclass
 from typing import Literal

@@ -44,5 +44,15 @@ def main() -> None:
     try:
         app(prog_name="l2s")
     except UserError as error:
-        print(printable(f"Error: {error}"), file=sys.stderr)
-        sys.exit(2)
+        _fail(error)
+    except Exception as error:
+        from l2s.plugins.hooks import plugin_failure
+
+        if (failure := plugin_failure(error)) is None:
+            raise
+        _fail(failure)
+
+
+def _fail(cause: object) -> None:
+    print(printable(f"Error: {cause}"), file=sys.stderr)
+    sys.exit(2)

@@ -1,5 +1,6 @@
 """Files with a token on each line and blank lines between sentences."""
 
+import sys
 import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -21,7 +22,8 @@ class Block:
 
 
 def composed(texts: Iterable[str]) -> tuple[str, ...]:
-    return tuple(text if text.isascii() else unicodedata.normalize("NFC", text) for text in texts)
+    """The texts with composed accents, and with equal ones sharing their memory."""
+    return tuple([sys.intern(unicodedata.normalize("NFC", str(text))) for text in texts])
 
 
 def paragraphs(lines: Iterable[Line]) -> Iterator[list[Line]]:

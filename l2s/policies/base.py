@@ -131,6 +131,7 @@ class Policy(ABC):
     @classmethod
     def use_threads(cls, threads: int) -> None:
         """Set how many threads this process computes with."""
+        return
 
     @abstractmethod
     def weights(self) -> Weights:

@@ -104,7 +104,7 @@ class Neural(NetworkPolicy):
             first, label = self.tensor(minibatch.labelled, torch.long).unbind(1)
             scores = self.network.label_scores(table, self.tensor(minibatch.label_rows), first)
             total = total + cross_entropy(scores, label, reduction="sum")
-        # Batches hold inputs of like length, so a mean over tokens would make those of short inputs count more.
+        # Batches hold inputs of like length, so a mean over tokens would favour those of short inputs.
         return total / len(minibatch.text.lengths)
 
 

@@ -81,7 +81,7 @@ class TokenNetwork(nn.Module):
         self.dropout = nn.Dropout(options.dropout)
 
     def table(self, text: Text) -> Tensor:
-        """The first layer [rows, hidden]: for each token in each position, for no token, and for each mark."""
+        """The first layer [rows, hidden]: each token in each position, then no token, then each mark."""
         lengths, word, words, spellings, tags = (
             torch.tensor(part, device=self.absent.device) for part in text
         )

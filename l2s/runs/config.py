@@ -51,7 +51,8 @@ class Flags:
         """These flags under others. None means not given, and settings add to the present ones."""
         for name in values:
             if name not in (known := [*names(self), *SETTING_FLAGS]):
-                raise unknown("option", name, known)
+                error = unknown("option", name, known)
+                raise UserError(f"{error} Settings go under [set] in a file, and in `settings` in Python.")
         given = {name: value for name, value in values.items() if value is not None}
         settings = changed(self, {"settings": given.pop("settings", {})}).settings
         short = {name: given.pop(name) for name in SETTING_FLAGS if name in given}

@@ -14,6 +14,7 @@ import numpy as np
 from l2s.algorithms.base import Online
 from l2s.arrays import Ints
 from l2s.errors import UserError
+from l2s.policies.base import Weights
 from l2s.runs.config import Setup
 from l2s.runs.log import Log
 from l2s.runs.scoring import HeldOut, Scores
@@ -96,6 +97,7 @@ class Passes:
         batches = self._batches()
         for number in range(standing.tally.batches, len(batches)):
             if interrupted.is_set() or time.monotonic() > self._saved + _CHECKPOINT_SECONDS:
+                self._require_finite(self.regime.policy.weights())
                 self._checkpoint()
                 if interrupted.is_set():
                     raise KeyboardInterrupt
@@ -110,10 +112,7 @@ class Passes:
             rng = stream("update", seed, standing.passes, number)
             objective = self.regime.learn([report.prepared for report in reports], schedule, rng)
             if not math.isfinite(objective):
-                raise UserError(
-                    f"The objective became {objective} in pass {standing.passes + 1}. Try a smaller lr, and "
-                    f"check that the features are finite. The last good checkpoint is kept in {self.store.path}."
-                )
+                raise self._diverged(f"The objective became {objective}")
             standing.tally.add(reports, objective)
             standing.cpu_s += time.process_time() - started + sum(report.cpu_s for report in reports)
             standing.evaluations += sum(report.evaluations for report in reports)
@@ -131,7 +130,7 @@ class Passes:
         return min(1.0, max(by_passes, by_time))
 
     def _batches(self) -> list[list[Ints]]:
-        """This pass's batches, as chunks of examples. Those of a batch are of like size, so they end together."""
+        """This pass's batches, as chunks. A batch's examples are of like size, so they end together."""
         training, rng = self.setup.training, stream("order", self.setup.flags.seed, self.standing.passes)
         order, span = rng.permutation(len(self.sizes)), training.batch * _SORTED_BATCHES
         order = order[np.lexsort([self.sizes[order], np.arange(len(order)) // span])]
@@ -144,8 +143,10 @@ class Passes:
 
     def _end_pass(self, phase_over: bool) -> None:
         standing, tally = self.standing, self.standing.tally
-        standing.passes += 1
         predictor = Predictor(self.task, self.regime.end_pass())
+        self._require_finite(predictor.ensemble.members[-1].weights())
+        self._require_finite(self.regime.policy.weights())
+        standing.passes += 1
         scores = self.dev.score(predictor)[0] if self.dev else {}
         goal, direction = next(iter(self.task.goals().items()))
         if self.dev and goal not in scores:
@@ -178,6 +179,19 @@ class Passes:
         standing.tally = Tally()
         self._checkpoint()
 
+    def _require_finite(self, weights: Weights) -> None:
+        if not all(np.isfinite(array).all() for array in weights.values()):
+            raise self._diverged("Some weights became NaN or infinite")
+
+    def _diverged(self, what: str) -> UserError:
+        kept = (
+            f" The last good checkpoint is kept in {self.store.path}." * self.store.checkpoint_file.exists()
+        )
+        return UserError(
+            f"{what} in pass {self.standing.passes + 1}. Try a smaller lr, and check that the features are "
+            f"finite.{kept}"
+        )
+
     def _checkpoint(self) -> None:
         standing = self.standing
         standing.seconds, standing.log_bytes = time.monotonic() - self._origin, self.log.size
@@ -209,7 +223,7 @@ def _pass_line(figures: dict[str, Any], goal: str) -> str:
 
 @contextmanager
 def _deferred_interrupt() -> Iterator[threading.Event]:
-    """The first Ctrl-C only sets the event, so that the batch ends and can be saved. A second one interrupts."""
+    """The first Ctrl-C only sets the event, so that the batch ends and can be saved. A second stops."""
     event = threading.Event()
     if threading.current_thread() is not threading.main_thread():
         yield event

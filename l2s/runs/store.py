@@ -17,6 +17,8 @@ from l2s.search.predictor import Ensemble
 
 FORMAT = 1
 _LOCK = ".lock"
+_KEYS = {"task", "algo", "policy", "reference", "epochs", "minutes", "seed", "threads", "unused", "given"}
+_GROUPS = {"task", "policy", "algorithm", "objective", "training", "limits"}
 
 Fitted = Mapping[str, Any]
 
@@ -82,7 +84,8 @@ class Store:
                 f"{self.path} has format {record['format']}, and this l2s reads formats up to {FORMAT}. "
                 "Upgrade l2s."
             )
-        if missing := {"task", "algo", "policy", "settings"} - record.keys():
+        groups = record["settings"] if isinstance(record.get("settings"), dict) else {}
+        if missing := (_KEYS - record.keys()) | (_GROUPS - groups.keys()):
             raise damaged(self.record_file, f"it lacks {min(missing)!r}")
         return record
 

@@ -3,7 +3,8 @@
 import json
 import os
 import zlib
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -17,17 +18,27 @@ from l2s.errors import UserError
 _AT, _VALUES = "#at", "#values"
 
 
-def write_atomically(path: Path, content: bytes) -> None:
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """A file to write, which takes the place of `path` once it is whole."""
     partial = path.with_name(path.name + ".partial")
     try:
-        with partial.open("wb") as file:
-            file.write(content)
-            file.flush()
+        partial.touch()
+        mode = partial.stat().st_mode
+        yield partial
+        partial.chmod(mode)  # safetensors makes its files private
+        with partial.open("ab") as file:
             os.fsync(file.fileno())
         partial.replace(path)
-    except OSError as error:
+    except (OSError, safetensors.SafetensorError) as error:
         partial.unlink(missing_ok=True)
-        raise UserError(f"Cannot write {path}: {error.strerror}. What was saved before is intact.") from None
+        cause = getattr(error, "strerror", None) or error
+        raise UserError(f"Cannot write {path}: {cause}. What was saved before is intact.") from None
+
+
+def write_atomically(path: Path, content: bytes) -> None:
+    with replacing(path) as partial:
+        partial.write_bytes(content)
 
 
 def write_json(path: Path, value: Any) -> None:
@@ -42,20 +53,19 @@ def read_json(path: Path) -> Any:
 
 
 def write_tensors(path: Path, arrays: Mapping[str, Array], notes: Any = None) -> None:
-    """Save arrays, and JSON values beside them. A large array of mostly zeros is stored as its other entries."""
+    """Save arrays, and JSON values beside them. Of an array of mostly zeros, only the rest is stored."""
     stored, shapes = {}, {}
     for name, array in arrays.items():
         used = array.ravel() != 0 if 1024 < array.size < 2**32 else None
-        if used is not None and np.count_nonzero(used) < array.size // 3:
+        if used is not None and np.count_nonzero(used) < array.size // 8:
             at = used.nonzero()[0]
             stored |= {name + _AT: at.astype(np.uint32), name + _VALUES: array.ravel()[at]}
             shapes[name] = array.shape
         else:
             stored[name] = np.asarray(array, order="C")
     header = json.dumps({"notes": notes, "sparse": shapes})
-    write_atomically(
-        path, safetensors.numpy.save(stored, {"l2s": header, "crc32": _checksum(stored, header)})
-    )
+    with replacing(path) as partial:
+        safetensors.numpy.save_file(stored, partial, {"l2s": header, "crc32": _checksum(stored, header)})
 
 
 def read_tensors(path: Path) -> tuple[dict[str, Array], Any]:

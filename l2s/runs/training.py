@@ -66,6 +66,9 @@ def train_on(setup: Setup, data: Data, quiet: bool) -> Run:
 
 
 def _require_feasible(setup: Setup, workshop: Workshop) -> None:
+    goals = workshop.teacher.task.goals()
+    if not goals or not {*goals.values()} <= {"max", "min"}:
+        raise UserError(f'The task\'s `goals` must map metrics to "max" or "min", and it gave {goals}.')
     if isinstance(setup.algorithm, Ta):
         space = workshop.teacher.task.make_space([workshop.examples[0].input])
         if not space.can_skip:
@@ -111,6 +114,12 @@ def _introduce(setup: Setup, data: Data, workshop: Workshop, log: Log) -> None:
         log.say(f"Left out {len(data.skipped)} broken record(s). The first: {data.skipped[0]}")
     if "dev" not in data.splits:
         log.say("There is no dev set, so the last pass is kept.")
+    chunks = -(-setup.training.batch // setup.training.chunk)
+    if flags.workers and flags.workers > chunks:
+        log.say(
+            f"A batch has {chunks} chunk(s), so only as many of the {flags.workers} workers work at a time. "
+            "Raise batch or lower chunk with --set."
+        )
     for remark in task.remarks(data.splits["train"]):
         log.say(remark)
 

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Sequence, Set
 from pathlib import Path
 from typing import NamedTuple
 
@@ -45,8 +45,9 @@ class TaggedFile:
         index = self._index(self.width)
         if not 0 < index < len(self.blocks[0].rows[0]):
             raise UserError(
-                f"{self.path}, line {self.blocks[0].numbers[0]}: there are no tags. The file has {self.width} "
-                f"column(s), separated by tabs or spaces, and the tags should be in column {max(index + 1, 2)}."
+                f"{self.path}, line {self.blocks[0].numbers[0]}: there are no tags. The file has "
+                f"{self.width} column(s), separated by tabs or spaces, and the tags should be in column "
+                f"{max(index + 1, 2)}."
             )
         missing = {"", "_"} if self.is_conllu and index != conllu.FEATS else {""}
         for sentence, block in zip(self.sentences(), self.blocks, strict=True):
@@ -58,7 +59,7 @@ class TaggedFile:
             else:
                 yield Example(sentence, tags)
 
-    def filled(self, tags: Sequence[Sequence[str]], trained_widths: Sequence[int]) -> str:
+    def filled(self, tags: Sequence[Sequence[str]], trained_widths: Sequence[int], known: Set[str]) -> str:
         """The file's text with these tags: in place of its own, or in a new column if it has none."""
         if self.is_conllu:
             return conllu.filled(self.lines, self.blocks, [{self._index(self.width): row} for row in tags])
@@ -69,6 +70,15 @@ class TaggedFile:
             )
         has_tags = self.width > 1 and self.width in trained_widths
         index = self._index(self.width + (not has_tags))
+        if (
+            has_tags
+            and self.separator == " "
+            and not any(known & {*block.column(index)} for block in self.blocks)
+        ):
+            raise UserError(
+                f"Column {index + 1} of {self.path} holds no tag that the run knows, so it looks like text. "
+                "Give one word a line, with a blank line after each sentence."
+            )
         separator = self.separator if self.width > 1 else "\t"
         changes = {
             number: separator.join([*cells[:index], tag, *cells[index + has_tags :]])

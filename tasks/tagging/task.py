@@ -93,7 +93,7 @@ class Tagging(Task):
 
     def predict_file(self, predictor: Predictor, path: Path, reading: Reading) -> Iterator[str]:
         file = self._file(path, reading)
-        yield file.filled(predictor.predict(file.sentences()), self.fitted["columns"])
+        yield file.filled(predictor.predict(file.sentences()), self.fitted["columns"], {*self._ids, "_"})
 
     def _file(self, path: Path, reading: Reading) -> TaggedFile:
         return TaggedFile(path, reading, None if self.options.column is None else str(self.options.column))

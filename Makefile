@@ -1,0 +1,31 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN = $(VENV)/bin
+INSTALL = $(BIN)/pip install --quiet --constraint constraints.txt
+
+.PHONY: install demo test lint bench
+
+install: $(VENV)/.installed
+
+# torch goes first and alone, so that a build that is already there, or pinned by PIP_* settings, is kept.
+$(VENV)/.installed: pyproject.toml constraints.txt
+	test -x $(BIN)/pip || $(PYTHON) -m venv $(VENV)
+	$(INSTALL) torch==2.13.0
+	$(INSTALL) --editable '.[dev]'
+	touch $@
+
+demo: install
+	$(BIN)/l2s train --task text_edit --algo ta
+
+test: install
+	$(BIN)/pytest --numprocesses 2 --dist loadscope
+
+lint: install
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+
+bench: install
+	@test -n "$(DATA)" || { echo "Name a folder of CoNLL-U files: make bench DATA=path/to/treebank" >&2; exit 2; }
+	$(INSTALL) --editable '.[bench]'
+	$(BIN)/python -m benchmarks.speed "$(DATA)"

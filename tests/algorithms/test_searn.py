@@ -1,0 +1,32 @@
+import numpy as np
+import pytest
+
+import l2s
+from l2s.algorithms import Searn
+from l2s.policies.base import Objective
+from l2s.policies.linear import Linear, LinearOptions
+from l2s.runs.workshop import Job
+from tests.samples import tagged, workshop_for
+
+
+def test_the_mixture_stands_still_in_a_round_and_then_gains_a_new_classifier():
+    rng = np.random.default_rng(0)
+    workshop, searn = workshop_for(*tagged(rng, 20)), Searn(alpha=0.5)
+    regime = searn.regime(Linear(workshop.teacher.task, LinearOptions(bits=10), {}, 0, "cpu"), Objective())
+    for number in range(3):
+        assert not regime.policy.table.any()
+        before = [member.table.copy() for member in regime.current().members]
+        report = workshop.work(Job(searn, number, np.arange(20)), regime.current())
+        regime.learn([report.prepared], float, rng)
+        np.testing.assert_array_equal(before, [member.table for member in regime.current().members])
+        assert (report.evaluations > 0) == (number > 0)  # the first round is the reference's alone
+        result = regime.end_pass()
+    assert result.shares == pytest.approx([1 / 7, 2 / 7, 4 / 7])
+
+
+def test_a_stored_mixture_predicts_without_labels_and_whatever_the_neighbours(tmp_path):
+    train = tagged(np.random.default_rng(0), 60, longest=12)[1]
+    l2s.train("tagging", algo="searn", train=train, epochs=3, settings={"bits": 12}, out=tmp_path, quiet=True)
+    run, inputs = l2s.load(tmp_path), [example.input for example in train]
+    assert len(run._predictor.ensemble.members) == 3
+    assert run.predict(inputs) == [run.predict([words])[0] for words in inputs]

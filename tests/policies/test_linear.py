@@ -1,0 +1,83 @@
+import numpy as np
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+
+from l2s import Rows, stable_hash
+from l2s.algorithms import Lols
+from l2s.policies import linear_kernels as kernels
+from l2s.policies.base import Objective
+from l2s.policies.linear import Linear, LinearOptions
+from l2s.policies.objectives import objective_values
+from l2s.runs.workshop import Job
+from l2s.search.predictor import Ensemble
+from tests.samples import tagged, workshop_for
+
+seeds = st.integers(0, 10**6)
+
+
+@given(seeds, st.integers(1, 20), st.booleans())
+def test_scores_are_sums_of_hashed_weights(seed, width, valued):
+    rng = np.random.default_rng(seed)
+    table, ids = rng.normal(size=64).astype(np.float32), rng.integers(2**32, size=(3, 5), dtype=np.uint32)
+    values = rng.normal(size=ids.shape) if valued else np.ones(ids.shape)
+    rows, codes = tuple(Rows.table(ids, values if valued else None)), np.tile(np.arange(width), (3, 1))
+    slots = np.array([[(int(feature) * 0x2545F4914F6CDD1D >> 29) % 64 for feature in row] for row in ids])
+    plain = (table[(slots[:, :, None] + np.arange(width)) % 64] * values[:, :, None]).sum(axis=1)
+    fixed, coded = np.zeros((2, 3, width), np.float32)
+    kernels.score_fixed(table, rows, fixed)
+    kernels.score_coded(table, rows, codes, coded)
+    np.testing.assert_allclose([fixed, coded], [plain, plain], atol=1e-4)
+
+
+@pytest.mark.parametrize("name", kernels.OBJECTIVES)
+@given(seeds, st.booleans())
+def test_the_compiled_gradient_is_that_of_the_torch_objective(name, seed, weighted):
+    rng = np.random.default_rng(seed)
+    scores = rng.normal(scale=3, size=6).astype(np.float32)
+    regrets = rng.permutation([0, 2, *rng.choice([0, 0.5, 3, np.inf], 4)]).astype(np.float32)
+    slopes = np.empty(6, np.float32)
+    value = kernels.gradient(kernels.OBJECTIVES.index(name), 0.7, weighted, scores, regrets, slopes)
+    leaf = torch.tensor(scores[None], requires_grad=True)
+    twin = objective_values(Objective(name, 0.7, weighted), leaf, torch.tensor(regrets[None]), False).sum()
+    twin.backward()
+    assert value == pytest.approx(twin.item(), abs=1e-4, rel=1e-4)
+    np.testing.assert_allclose(slopes, leaf.grad[0], atol=1e-5)
+
+
+def learning(objective):
+    rng = np.random.default_rng(0)
+    workshop = workshop_for(*tagged(rng, 40))
+    policy = Linear(workshop.teacher.task, LinearOptions(bits=12), {}, 0, "cpu")
+    reports = (workshop.work(Job(Lols(), 0, ids), Ensemble([policy])) for ids in np.arange(40).reshape(8, 5))
+    return policy, policy.learner(objective), (report.prepared for report in reports), rng
+
+
+def test_the_averaged_policy_is_the_mean_of_the_policies_after_each_batch():
+    policy, learner, batches, rng = learning(Objective())
+    seen = []
+    for prepared in batches:
+        learner.update([prepared], float, rng)
+        seen.append(policy.table.copy())
+    assert not np.allclose(seen[-1], np.mean(seen, axis=0), atol=0.01)
+    np.testing.assert_allclose(learner.averaged()["table"], np.mean(seen, axis=0), atol=1e-5)
+
+
+def test_a_tiny_loss_teaches_as_a_large_one_does():
+    tables = []
+    for scale in (1, 2**-13):
+        policy, learner, batches, rng = learning(Objective(weighted=True))
+        prepared = next(batches)
+        actions = prepared.actions
+        regrets = np.where(np.isinf(actions.regrets), np.inf, actions.regrets.clip(max=1) * scale).astype(
+            np.float32
+        )
+        learner.update([prepared._replace(actions=actions._replace(regrets=regrets))], float, rng)
+        tables.append(policy.table)
+    assert tables[0].any()
+    np.testing.assert_allclose(*tables, atol=1e-4)
+
+
+def test_feature_hashes_never_change():
+    assert stable_hash("word=naïve") == 3154053156
