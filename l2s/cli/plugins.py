@@ -49,6 +49,8 @@ def _lines(report: Mapping[str, Any]) -> Iterator[str]:
             f"One deviation beats the reference on {report['beaten']:.0f}% of the examples "
             f"({report['deviations']:,} deviations tried)."
         )
+        if report["reference_loss"] > report["random_loss"]:
+            yield "The reference does worse than random actions. If the loss is a reward, negate it."
     else:
         yield "The task has no reference, so only --algo bandit can train it."
     tested = [f"{hook} in {count:,} states" for hook, count in report["compared"].items()]

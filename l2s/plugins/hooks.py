@@ -1,6 +1,7 @@
 """Calls a plugin's hooks, and reports a failure with the author's own lines and the values that caused it."""
 
 import dataclasses
+import re
 import site
 import sysconfig
 import traceback
@@ -26,11 +27,11 @@ PARAMETERS = {
     "step_loss": ("input", "target", "state", "action"),
     "cost_to_go": ("input", "target", "state"),
     "skip": ("input", "state", "skipped", "later"),
-    "network": (),
 }
 
 _FRAMEWORK = Path(__file__).parents[1]
 _LIBRARIES = (sysconfig.get_path("stdlib"), site.getusersitepackages(), *site.getsitepackages())
+_ADDRESS = re.compile(r" at 0x[0-9a-fA-F]+")
 _SHOWN = 200  # characters of a value in a message
 _DEPTH = 100  # of a value's text, well within Python's limit on recursion
 
@@ -130,7 +131,7 @@ def as_text(value: Any, within: tuple[int, ...] = ()) -> str:
     if (names := _field_names(value)) is not None:
         fields = (f"{name}={text(getattr(value, name, None))}" for name in names)
         return f"{type(value).__name__}({', '.join(fields)})"
-    return repr(value)
+    return _ADDRESS.sub("", repr(value))
 
 
 def _field_names(value: Any) -> Sequence[str] | None:

@@ -1,5 +1,6 @@
 """The plain form of a task: one state at a time, in ordinary Python."""
 
+import dataclasses
 import inspect
 import json
 from abc import abstractmethod
@@ -9,13 +10,14 @@ from typing import Any, Self
 import numpy as np
 
 from l2s.errors import UserError
-from l2s.plugins.hooks import PARAMETERS, as_text
+from l2s.plugins.hooks import as_text
 from l2s.plugins.lifting import PlainLoss, PlainReference, PlainSpace
 from l2s.task import LINEAR, Task
 
 Features = Iterable[str] | Mapping[str, float]
 
 NETWORK = "l2s.plugins.network:OwnNetwork"
+_OPTIONAL = ("action_features", "key", "step_loss", "cost_to_go", "skip", "network")
 
 
 class SimpleTask(Task):
@@ -31,9 +33,8 @@ class SimpleTask(Task):
 
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
-        for hook, parameters in PARAMETERS.items():
-            if hook in vars(cls):
-                _require_signature(cls, hook, parameters)
+        if inspect.isclass(cls.options) or not dataclasses.is_dataclass(cls.options):
+            raise UserError(f"In {cls.__name__}, `options` must be an instance of a dataclass: Options().")
 
     # The search space, which never sees a target
 
@@ -77,7 +78,7 @@ class SimpleTask(Task):
         """Functions like `reference`, by the names that `--reference` takes, the default first."""
         return {"default": self.reference}
 
-    # Optional
+    # Optional. A subclass turns one off again by setting it to None.
 
     def key(self, input: Any, state: Any, /) -> Hashable:
         """All of a state that the actions, features, reference and remaining loss depend on.
@@ -118,7 +119,9 @@ class SimpleTask(Task):
         return PlainLoss(space, targets)
 
     def make_reference(self, name: str, space: PlainSpace, targets: Sequence[Any]) -> PlainReference:
-        return PlainReference(space, targets, self.references()[name])
+        if not isinstance(functions := self.references(), Mapping):
+            raise UserError(f"`references` must map names to functions, and it gave {functions!r}.")
+        return PlainReference(space, targets, functions[name])
 
     def policies(self) -> Mapping[str, Any]:
         if not self._uses("network"):
@@ -135,8 +138,12 @@ class SimpleTask(Task):
     def format(self, input: Any, output: Any) -> str:
         return json.dumps({"input": input, "output": output}, ensure_ascii=False, default=_for_json) + "\n"
 
+    def having(self, **attributes: Any) -> Self:
+        _require_signatures(self)  # every use of a task begins with this copy
+        return super().having(**attributes)
+
     def _uses(self, hook: str) -> bool:
-        """Whether the task has its own version of a hook. Setting one to None turns it off."""
+        """Whether the task has its own version of a hook."""
         own = getattr(self, hook)
         return own is not None and getattr(own, "__func__", own) is not getattr(SimpleTask, hook)
 
@@ -147,16 +154,20 @@ class SimpleTask(Task):
         return UserError(f"The task {type(self).__name__} has {article} {what}.")
 
 
-def _require_signature(kind: type, hook: str, parameters: Sequence[str]) -> None:
-    function = vars(kind)[hook]
-    if function is None:
-        return
-    try:
-        own = ["self"] if inspect.isfunction(function) else []
-        inspect.signature(getattr(kind, hook)).bind(*own, *parameters)
-    except TypeError:
-        wanted = ", ".join(["self", *parameters])
-        raise UserError(f"In {kind.__name__}, `{hook}` must be a method that takes ({wanted}).") from None
+def _require_signatures(task: SimpleTask) -> None:
+    """A method with other parameters would fail deep in the framework, far from the author's line."""
+    for name, method in inspect.getmembers(SimpleTask, inspect.isfunction):
+        own = getattr(task, name)
+        if name.startswith("_") or (own is None and name in _OPTIONAL):
+            continue
+        parameters = inspect.getfullargspec(method).args
+        try:
+            inspect.signature(own).bind(*parameters[1:])
+        except TypeError:
+            raise UserError(
+                f"In {type(task).__name__}, `{name}` must be a method that takes ({', '.join(parameters)}), "
+                "because l2s calls it."
+            ) from None
 
 
 def _for_json(value: Any) -> Any:

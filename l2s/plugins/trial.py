@@ -1,6 +1,6 @@
 """A few of a task's examples under observation: the ground that every check stands on."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Generator, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
@@ -169,7 +169,7 @@ def close(one: Any, other: Any) -> Bools:
 
 def watched(task: SimpleTask) -> SimpleTask:
     """A copy whose hooks fail if they change what they are given, or answer the same question in two ways."""
-    hooks = [hook for hook, parameters in PARAMETERS.items() if parameters and task._uses(hook)]
+    hooks = [hook for hook in PARAMETERS if task._uses(hook)]
     return task.having(**{hook: _watched(hook, getattr(task, hook)) for hook in hooks})
 
 
@@ -182,14 +182,19 @@ def _watched(hook: str, function: Callable[..., Any]) -> Callable[..., Any]:
         values = dict(zip(PARAMETERS[hook], arguments, strict=True))
         names = values if calls <= _WATCHED_INPUTS else {"state"} if calls <= _WATCHED_STATES else ()
         before = {name: as_text(value) for name, value in values.items() if name in names}
-        result = function(*arguments)
+        result = _whole(function(*arguments))
         for name, text in before.items():
             if as_text(values[name]) != text:
                 cause = f"changed its {name}, which was {text:.200}. Make a new value instead."
                 raise failure(hook, WrongResult(cause), arguments)
-        if calls <= _WATCHED_INPUTS and as_text(again := function(*arguments)) != as_text(result):
+        if calls <= _WATCHED_INPUTS and as_text(again := _whole(function(*arguments))) != as_text(result):
             cause = f"returned {shown(result)}, and then {shown(again)} for the same arguments."
             raise failure(hook, WrongResult(f"{cause} Put what is random into the input."), arguments)
         return result
 
     return call
+
+
+def _whole(result: Any) -> Any:
+    """A generator's code runs only when it is read."""
+    return list(result) if isinstance(result, Generator) else result

@@ -1,0 +1,18 @@
+import pickle
+
+import pytest
+
+from l2s.plugins import check_worker
+from l2s.plugins.trial import Trial
+
+
+@pytest.fixture
+def near_worker(monkeypatch):
+    """Has `l2s.check` unpack the task in this process, and try fewer deviations, to save time."""
+
+    def observe(packed):
+        workshop, policy = pickle.loads(packed)
+        return check_worker._observe(Trial(workshop), policy)[1]
+
+    monkeypatch.setattr("l2s.plugins.check._STEPS", 2000)
+    monkeypatch.setattr(check_worker, "_observe_elsewhere", observe)
