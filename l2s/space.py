@@ -222,7 +222,8 @@ class Reference(Driver):
 
     def act(self, states: States) -> Ints:
         best = self.best(states)
-        return best[np.arange(len(states)), (best[:, :, 0] >= 0).argmax(axis=1)]
+        first: Ints = best[np.arange(len(states)), (best[:, :, 0] >= 0).argmax(axis=1)]
+        return first
 
     def cost_to_go(self, states: States) -> Floats | None:
         """Exactly the loss [N] still to come when it drives on, with NaN where there is no closed form.

@@ -9,6 +9,8 @@ from l2s.algorithms.searn import Searn
 from l2s.algorithms.ta import Ta
 from l2s.algorithms.tg import Tg
 
+__all__ = ["ALGORITHMS", "Aggrevate", "Algorithm", "Bandit", "Dagger", "Lols", "Searn", "Ta", "Tg"]
+
 ALGORITHMS: dict[str, Algorithm] = {
     "tg": Tg(),
     "ta": Ta(),

@@ -22,7 +22,7 @@ def find_splits(folder: Path, wanted: Callable[[Path], bool] = lambda path: True
         for path in sorted(folder.iterdir())
         if path.is_file() and not path.name.startswith((".", "~$")) and wanted(path)
     ]
-    found = {}
+    found: dict[str, Path] = {}
     for split, pattern in _NAMES.items():
         matches = [path for path in files if pattern.search(path.name.lower())]
         if len(matches) > 1:

@@ -60,9 +60,6 @@ class Linear(Policy):
         return {"table": self.table}
 
     def with_weights(self, weights: Weights) -> Self:
-        if len(weights["table"]) != 1 << self.options.bits:
-            bits = len(weights["table"]).bit_length() - 1
-            raise UserError(f"The earlier run has bits = {bits}, and the size of a table cannot change.")
         policy = copy.copy(self)
         policy.table = weights["table"]
         return policy

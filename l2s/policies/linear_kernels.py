@@ -24,8 +24,7 @@ _AHEAD = np.uint64(48)  # how many features ahead weights are fetched
 Sparse = tuple[Ints, Array, Floats]
 
 
-@intrinsic  # type: ignore[untyped-decorator]
-def _prefetch(_: Any, array: Any, index: Any) -> Any:
+def _prefetch_code(_: Any, array: Any, index: Any) -> Any:
     """Start to load an entry. The table is far larger than the caches, so waiting for it is the main cost."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
@@ -36,6 +35,9 @@ def _prefetch(_: Any, array: Any, index: Any) -> Any:
         builder.call(hint, [address, *map(cgutils.int32_t, (0, 3, 1))])  # a read, of data to keep
 
     return types.void(array, index), emit
+
+
+_prefetch: Any = intrinsic(_prefetch_code)
 
 
 @kernel

@@ -128,7 +128,7 @@ class TokenNetwork(nn.Module):
         word, letter = (spellings[:, 1:] != _PADDING).nonzero().unbind(1)
         responses = self.spelling(self.characters(windows[word, letter + 1]).flatten(1))
         largest = responses.new_zeros(len(spellings), responses.shape[1])
-        return largest.scatter_reduce(0, word[:, None].expand_as(responses), responses, "amax")
+        return torch.scatter_reduce(largest, 0, word[:, None].expand_as(responses), responses, "amax")
 
 
 def _table(count: int, size: int, spread: float = 0.1) -> nn.Embedding:

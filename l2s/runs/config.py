@@ -14,6 +14,7 @@ from l2s.files.text import Limits, Reading
 from l2s.options import Positive, Probability, Size, changed, names
 from l2s.policies.base import Objective, Policy
 from l2s.registry import load_object, load_task, stored_name
+from l2s.runs.store import Store
 from l2s.task import Task
 
 _EPOCHS = 5
@@ -114,7 +115,6 @@ class Setup:
         return {
             "task": stored_name(self.task),
             **{name: getattr(self.flags, name) for name in chosen},
-            "unused": sorted(self.task.unused_options()),
             "settings": {name: asdict(group) for name, group in groups.items()},
         }
 
@@ -134,14 +134,17 @@ def resolve_leniently(flags: Flags) -> tuple[Setup, dict[str, str]]:
     given = dict(flags.settings)
     task = load_task(flags.task)
     generated = flags.data is None and flags.train is None
-    task = task.having(options=_take(task.options, task.option_defaults(generated), given))
+    earlier = Store(flags.init_from).record()["settings"] if flags.init_from else {"task": {}, "policy": {}}
+    task = task.having(
+        options=_take(task.options, {**task.option_defaults(generated), **earlier["task"]}, given)
+    )
     if callable(flags.reference):
         task, flags = task._taught_by(flags.reference), replace(flags, reference="function")
     algo = _chosen("algorithm", flags.algo or task.default_algo(), ALGORITHMS)
     policy = _chosen("policy", flags.policy or next(iter(task.policies())), task.policies())
     defaults = {"objective": ALGORITHMS[algo].default_objective, **task.defaults(algo, policy, generated)}
     if flags.epochs is None and flags.minutes is None:
-        budget = {name: defaults[name] for name in ("epochs", "minutes") if name in defaults}
+        budget: dict[str, Any] = {name: defaults[name] for name in ("epochs", "minutes") if name in defaults}
         flags = changed(flags, budget or {"epochs": _EPOCHS})
     if flags.init_from:
         defaults.pop("warmup", None)
@@ -150,7 +153,7 @@ def resolve_leniently(flags: Flags) -> tuple[Setup, dict[str, str]]:
     setup = Setup(
         flags,
         task,
-        policy_options=_take(kind.options, defaults, given),
+        policy_options=_take(kind.options, defaults | earlier["policy"], given),
         algorithm=_take(ALGORITHMS[algo], defaults, given),
         policy=kind,
         objective=_take(Objective(), defaults, given),

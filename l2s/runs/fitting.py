@@ -8,7 +8,7 @@ import numpy as np
 
 from l2s.errors import UserError
 from l2s.options import changed
-from l2s.policies.base import Policy
+from l2s.policies.base import Policy, Weights
 from l2s.runs.config import Setup, policy_class
 from l2s.runs.run import stored_task
 from l2s.runs.store import Model, Store, as_stored
@@ -52,8 +52,17 @@ def fit_policy(setup: Setup, workshop: Workshop, earlier: Earlier) -> Policy:
     if start and flags.init_from:
         if (trained := Store(flags.init_from).record()["policy"]) != flags.policy:
             raise UserError(f"{flags.init_from} has the policy {trained}, not {flags.policy}.")
+        # Tables may grow with the vocabulary, so sizes are compared at the earlier one.
+        earlier_task = task.having(fitted=start.task)
+        alike = setup.policy(earlier_task, setup.policy_options, start.policy, flags.seed, "cpu")
+        if _shapes(alike.weights()) != _shapes(start.weights[0]):
+            raise UserError(f"These settings give the policy other sizes than it has in {flags.init_from}.")
         policy = policy.with_weights(start.weights[int(np.argmax(start.shares))])
     return policy
+
+
+def _shapes(weights: Weights) -> dict[str, tuple[int, ...]]:
+    return {name: array.shape for name, array in weights.items()}
 
 
 def _model(setup: Setup, path: Path) -> Model:

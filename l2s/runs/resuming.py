@@ -25,8 +25,7 @@ def gather_flags(config: str | Path | None, given: Mapping[str, Any]) -> Flags:
         ]
     elif flags.init_from:
         record = Store(flags.init_from).record()
-        settings = record["settings"]["policy"] | _chosen_task_options(record)
-        inherited = {"policy": record["policy"], "settings": settings}
+        inherited = {"policy": record["policy"]}
     else:
         return flags
     if record["task"] in installed():
@@ -36,10 +35,6 @@ def gather_flags(config: str | Path | None, given: Mapping[str, Any]) -> Flags:
             f"The run's task, {record['task']}, is not installed. Name its file or module with --task."
         )
     return _layered([inherited, *layers])
-
-
-def _chosen_task_options(record: Mapping[str, Any]) -> dict[str, Any]:
-    return {name: value for name, value in record["settings"]["task"].items() if name not in record["unused"]}
 
 
 def _layered(layers: list[Mapping[str, Any]]) -> Flags:

@@ -17,7 +17,7 @@ from l2s.search.predictor import Ensemble
 
 FORMAT = 1
 _LOCK = ".lock"
-_KEYS = {"task", "algo", "policy", "reference", "epochs", "minutes", "seed", "threads", "unused", "given"}
+_KEYS = {"task", "algo", "policy", "reference", "epochs", "minutes", "seed", "threads", "given"}
 _GROUPS = {"task", "policy", "algorithm", "objective", "training", "limits"}
 
 Fitted = Mapping[str, Any]

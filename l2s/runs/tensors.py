@@ -54,7 +54,8 @@ def read_json(path: Path) -> Any:
 
 def write_tensors(path: Path, arrays: Mapping[str, Array], notes: Any = None) -> None:
     """Save arrays, and JSON values beside them. Of an array of mostly zeros, only the rest is stored."""
-    stored, shapes = {}, {}
+    stored: dict[str, Array] = {}
+    shapes = {}
     for name, array in arrays.items():
         used = array.ravel() != 0 if 1024 < array.size < 2**32 else None
         if used is not None and np.count_nonzero(used) < array.size // 8:

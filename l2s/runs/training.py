@@ -20,7 +20,7 @@ from l2s.runs.log import Log
 from l2s.runs.passes import Passes, Standing, Tally, samples
 from l2s.runs.resuming import gather_flags, require_same, run_record
 from l2s.runs.run import Run
-from l2s.runs.scoring import HeldOut
+from l2s.runs.scoring import HeldOut, Scores
 from l2s.runs.store import Store, as_stored
 from l2s.runs.tensors import read_tensors, write_json
 from l2s.runs.workshop import InProcess, Pool, Workshop
@@ -89,9 +89,7 @@ def _train(setup: Setup, data: Data, workshop: Workshop, policy: Policy, store: 
     dev = HeldOut(task, data.splits["dev"]) if "dev" in data.splits else None
     with Log(store, quiet, standing.log_bytes) as log:
         _introduce(setup, data, workshop, log)
-        reference = dev.score_reference(workshop.teacher.reference) if dev and setup.flags.reference else {}
-        if reference:
-            log.say(f"The reference itself on dev: {scores_line(reference)}")
+        reference = _score_reference(workshop, dev, log) if dev and setup.flags.reference else {}
         if not standing.log_bytes:
             log.write("start", {"reference": reference})
         sizes = np.array([task.size(example.input) for example in workshop.examples])
@@ -122,6 +120,16 @@ def _introduce(setup: Setup, data: Data, workshop: Workshop, log: Log) -> None:
         )
     for remark in task.remarks(data.splits["train"]):
         log.say(remark)
+
+
+def _score_reference(workshop: Workshop, dev: HeldOut, log: Log) -> Scores:
+    try:
+        scores = dev.score_reference(workshop.teacher.reference)
+    except UserError as error:  # as when it names a label that only dev has; a real fault recurs in training
+        log.say(f"The reference cannot be scored on dev: {error}")
+        return {}
+    log.say(f"The reference itself on dev: {scores_line(scores)}")
+    return scores
 
 
 def _conclude(

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from l2s.arrays import Floats, starts_of
+from l2s.arrays import Floats, Ints, starts_of
 from l2s.errors import UserError
 from l2s.space import Driver, Loss, Paths, Space, States
 
@@ -11,7 +11,8 @@ def walk(space: Space, driver: Driver, start: States, stop_on_loop: bool = False
     """The path that the driver takes from each of the states to its end."""
     seen: set[tuple[int, bytes]] = set()
     states, path = start, np.arange(len(start))
-    visited, taken, visitors = [start[:0]], [np.zeros((0, len(space.slots)), np.int32)], [path[:0]]
+    visited, visitors = [start[:0]], [path[:0]]
+    taken: list[Ints] = [np.zeros((0, len(space.slots)), np.int32)]
     ends, finishers = [start[:0]], [path[:0]]
     while len(states):
         final = space.final(states)

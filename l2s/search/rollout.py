@@ -35,8 +35,8 @@ def cost_to_go(
     bound = max(1, (shortcuts.frontier_mb << 20) // row_bytes)
     drawn = driver.draw(states) if isinstance(driver, PerRollout) else [(driver, np.arange(len(states)))]
     for one, among in drawn:
-        rows, columns = (actions[among, :, 0] >= 0).nonzero()
-        rows = among[rows]
+        places, columns = (actions[among, :, 0] >= 0).nonzero()
+        rows = among[places]
         for at in range(0, len(rows), bound):
             row, column = rows[at : at + bound], columns[at : at + bound]
             origins, first = states[row], actions[row, column]

@@ -168,3 +168,6 @@ def test_init_from_learns_new_words_and_labels_and_keeps_the_old(options, tmp_pa
     assert frozen.predict(["bee ant"]) == [["Y", "X"]]
     grown = l2s.train(init_from=first.path, train=new, epochs=4, out=tmp_path / "c", quiet=True)
     assert grown.predict(["zoo"]) == [["A"]]
+    other = {next(iter(options["settings"])): 20}
+    with pytest.raises(l2s.UserError, match="other sizes"):
+        l2s.train(init_from=first.path, train=new, settings=other, out=tmp_path / "d")
