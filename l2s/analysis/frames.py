@@ -22,6 +22,7 @@ Row = dict[str, Any]
 Source = str | Path | Run
 
 _SCORES = {"dev": "dev", "test": "test", "reference": "reference_dev"}  # results.json's name, and the prefix
+_STATUSES = ("done", "failed", "unfinished")
 _FIGURES = ("train_cpu_s", "policy_evaluations", "passes", "best_pass")
 _TAKEN = re.compile(rf"(run|status|task|seed|error|pass|phase|{'|'.join(_FIGURES)}|(dev|test|set)_.*)")
 _FORMULA = re.compile(r"'*\s*[=+\-@]")
@@ -107,21 +108,26 @@ def _inert(value: Any) -> Any:
 
 
 def _read_csv(path: Path) -> pd.DataFrame:
-    lines = [line for _, line in Reading().lines(path)]
+    def refusal(cause: str) -> UserError:
+        return UserError(f"{path} is not a results file as `l2s grid` writes it, with commas: {cause}.")
+
+    text = io.StringIO("\n".join(line for _, line in Reading().lines(path)))
     try:
-        text = io.StringIO("\n".join(lines))
-        results = pd.read_csv(text, keep_default_na=False, na_values=[""])
+        results = pd.read_csv(text, keep_default_na=False, na_values=[""]).rename(columns=str.strip)
     except ValueError as error:
-        raise UserError(f"{path} is not a results file: {str(error).strip()}.") from None
+        raise refusal(str(error).strip()) from None
+    results, settings = results.dropna(how="all"), setting_columns(results)
     if not any(name.startswith(("dev_", "test_")) for name in results):
-        raise UserError(
-            f"{path} is not a results file: it has no comma-separated column such as dev_loss or test_uas."
-        )
+        raise refusal("its first line names no score, such as dev_loss or test_uas")
+    if set(_FIGURES) & set(settings) or set(AXES) & set(results) - set(settings):
+        raise refusal("the settings must come before the seed and the scores, and all else after them")
+    if "status" in results and len(odd := results.index[~results["status"].isin(_STATUSES)]):
+        raise refusal(f"row {odd[0] + 1} after the header is no run, since it has no status")
 
     def plain(value: Any) -> Any:
         return value.removeprefix("'") if isinstance(value, str) and _FORMULA.match(value) else value
 
-    return results.dropna(how="all").map(plain)
+    return results.map(plain)
 
 
 def _single_rows(runs: Sequence[Path]) -> Iterator[Row]:

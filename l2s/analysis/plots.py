@@ -40,13 +40,13 @@ def heat_map(results: pd.DataFrame, metric: str | None = None, across: str | Non
     size = (max(3.5, 0.8 + 0.085 * side + cell * len(layout.columns)), 1.1 + 0.52 * len(layout.rows))
     with rc_context(_STYLE):
         figure = _Figure(size, layout="constrained")
-        draw_cells(figure.add_subplot(), layout, Normalize())
+        _draw_cells(figure.add_subplot(), layout)
         figure.suptitle(_words(layout.metric), fontweight="bold")
     return figure
 
 
-def draw_cells(axes: Axes, layout: Layout, scale: Normalize) -> None:
-    means = np.ma.masked_invalid(layout.means())
+def _draw_cells(axes: Axes, layout: Layout) -> None:
+    means, scale = np.ma.masked_invalid(layout.means()), Normalize()
     colours = colormaps["Blues"].with_extremes(bad="0.93")
     axes.pcolormesh(means, cmap=colours, norm=scale, edgecolors="white", linewidth=2)
     for (row, column), mean in np.ndenumerate(means.filled(np.nan)):
@@ -94,11 +94,14 @@ def sweep(results: pd.DataFrame, axis: str = "beta", metric: str | None = None) 
         lines = list(_lines(results[results[metric].notna()], others))
         figure = _Figure((6, 3.3 + 0.1 * len(lines)), layout="constrained")
         axes = figure.add_subplot()
-        for style, cell in lines:
+        for number, (style, cell) in enumerate(lines):
             if cell[axis].notna().any():
                 _draw_line(axes, cell, axis, axis, metric, style)
             else:
-                axes.axhline(cell[metric].mean(), linestyle="--", color=style["color"], label=style["label"])
+                dashes = (3 * number, (3, 6))  # staggered, so that equal lines do not hide each other
+                axes.axhline(
+                    cell[metric].mean(), linestyle=dashes, color=style["color"], label=style["label"]
+                )
         axes.set(xlabel=_words(axis), ylabel=_words(metric))
         if results[axis].max() >= 50 * results[axis].min() > 0:
             axes.set_xscale("log")

@@ -23,7 +23,7 @@ def test_the_csv_file_holds_what_the_grid_does(coins_grid, csv_file):
     "saved",
     [
         lambda text: "\ufeff" + text.replace("\n", "\r\n"),
-        lambda text: text.rstrip(),
+        lambda text: text.rstrip().replace(",seed,", ", seed ,"),
         lambda text: text + "\n \n" + "," * 18 + "\n",
     ],
 )
@@ -39,6 +39,19 @@ def test_what_holds_no_results_is_refused(tmp_path):
     for name in ("other.csv", "empty.csv", "missing", ""):
         with pytest.raises(l2s.UserError, match="results file"):
             load_results(tmp_path / name)
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("status,algo,seed,dev_loss\ndone,tg,0,1\n,Total,0,1\n", "row 2 after the header is no run"),
+        ("dev_loss,seed,algo\n1,0,tg\n", "settings must come before"),
+    ],
+)
+def test_a_reworked_csv_file_is_not_misread(tmp_path, text, cause):
+    (tmp_path / "results.csv").write_text(text)
+    with pytest.raises(l2s.UserError, match=cause):
+        load_results(tmp_path / "results.csv")
 
 
 def test_single_runs_get_a_column_for_each_setting_on_which_they_differ(coins_grid, tmp_path):
