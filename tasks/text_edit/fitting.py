@@ -16,7 +16,7 @@ Tokens = Sequence[str]
 
 
 def changes(source: Tokens, target: Tokens, brackets: bool, replaces: bool = True) -> list[Change]:
-    """How the source differs from the target: by its brackets, if they explain it, or by a shortest script."""
+    """How the source differs from the target: by its brackets, if they explain it, or by a script."""
     if brackets and len(items := _items(source)) == len(target):
         return [Change(at, False, item) for at, item in enumerate(items) if item != [target[at]]]
     ids: dict[str, int] = {}
@@ -72,9 +72,24 @@ def fit(
         "most_edits": max(earlier.get("most_edits", 0), *map(len, scripts)),
         "longest": max(earlier.get("longest", 1), *(len(source) for source, _ in pairs)),
     }
+    if options.space == "tagging" or (options.space == "game" and game == "edit"):
+        fitted["habits"] = _habits(pairs, scripts, set(fitted["tokens"]))
     if options.noise:
         fitted["noise"] = noise.estimate((pair[1], changes(*pair, game == "aes")) for pair in pairs)
     return fitted
+
+
+def _habits(
+    pairs: Sequence[tuple[Tokens, Tokens]], scripts: Sequence[Sequence[Change]], known: set[str]
+) -> list[tuple[str, str, int]]:
+    """How often the scripts make each token into another, or into nothing."""
+    counts = Counter(
+        (old[0], "" if extra else target[at])
+        for (_, target), found in zip(pairs, scripts, strict=True)
+        for at, extra, old in found
+        if old and old[0] in known and (extra or target[at] in known)
+    )
+    return [(old, new, count) for (old, new), count in counts.items()]
 
 
 def _commonest(counts: Counter[str], most: int) -> list[str]:

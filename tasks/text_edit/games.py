@@ -168,7 +168,7 @@ class InsertGame(Game):
 
 
 class SpanGame(Game):
-    """AES: (left, right, token), in any order, replaces a whole bracket or one integer, both ends included."""
+    """AES: (left, right, token), in any order, replaces a whole bracket or one integer. `right` is in it."""
 
     def _span(self, slots: dict[Slot, Ints]) -> tuple[Ints, Ints, bool]:
         return slots["left"] - 1, slots["right"], True

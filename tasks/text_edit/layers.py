@@ -73,22 +73,23 @@ class DualDecoder(SlotNetwork):
 
 
 def value_features(tokens: Sequence[str], scale: float, waves: int) -> Floats:
-    """[len(tokens), F]: an integer's size and its logarithm, and waves of both. Other tokens get zeros."""
+    """[len(tokens), F]: an integer's size, its logarithm, and waves of its size. Other tokens get zeros.
+
+    The logarithm gets one slow wave only. With fast ones, a network memorises rare products.
+    """
     integer = np.array([is_integer(token) for token in tokens])
     value = np.array([float(token) if is_integer(token) else 0.0 for token in tokens])[:, None]
     log = np.log(np.maximum(value, 0.5))
-    angles = np.hstack(
-        [
-            value * 2 * np.pi / np.geomspace(3 * scale, scale / 8, waves),
-            log * np.geomspace(1, scale / 5, waves),
-        ]
-    )
+    angles = np.hstack([value * 2 * np.pi / np.geomspace(3 * scale, scale / 8, waves), log[:, :waves]])
     sizes = np.tanh(np.hstack([value / scale - 0.5, log / np.log(scale) - 0.5]) / 4) * 16
     return np.asarray(np.hstack([sizes, np.sin(angles), np.cos(angles)]) * integer[:, None], np.float32)
 
 
 class Embedding(nn.Module):
-    """A free vector for each token, plus a linear map of its value features, if there are any."""
+    """A free vector for each token, plus a linear map of its value features, if there are any.
+
+    With `by_value_alone`, integers have no free vector, so what is learned of one carries over to the next.
+    """
 
     values: Tensor
 

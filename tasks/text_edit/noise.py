@@ -42,7 +42,7 @@ def estimate(pairs: Iterable[tuple[Sequence[str], Sequence[Change]]]) -> dict[st
 
 
 def corrupt(model: dict[str, Any], target: Sequence[str], count: int, rng: np.random.Generator) -> list[str]:
-    """The target with `count` changes, at places drawn by their rates, or with as many as it has places for."""
+    """The target with up to `count` changes, at places drawn by their rates."""
     rates = np.array([model["rates"].get(site, (0.0, 0.0)) for site in _sites(target)]).ravel()
     possible = np.flatnonzero(rates)
     # The places with the shortest exponential waits are a weighted draw without replacement.

@@ -1,10 +1,10 @@
 """Editing in one pass from left to right: the paper's Tagging and End2end baselines, as search spaces.
 
-An action is a tag: keep (which at the end stops), delete, substitute a token, or insert one. End2end starts at
-the end of the source, so it can only write and stop.
+An action is a tag: keep (which at the end stops), delete, substitute a token, or insert one. End2end starts
+at the end of the source, so it can only write and stop.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 
 import numpy as np
@@ -32,7 +32,7 @@ class OnePass(Featured, Positioned):
         self.copies, self.threshold = copies, threshold
         self.lengths = np.array([len(text.ids) for text in texts], np.int32)
         self.starts = starts_of(self.lengths + 1)
-        self.ids = np.concatenate([np.append(text.ids, 0) for text in texts]).astype(np.int32)
+        self.ids = np.insert(np.concatenate([text.ids for text in texts]), self.lengths.cumsum(), 0)
         self.step_bound = self.width = int((self.lengths * copies + limits).max()) + 1
         self.insert = SUBSTITUTE + len(vocabulary.writable)  # the first tag that inserts
         self.written = np.concatenate([[0, 0], vocabulary.writable, vocabulary.writable]).astype(np.int32)
@@ -48,7 +48,7 @@ class OnePass(Featured, Positioned):
         return np.asarray(states.data[:, _STOPPED] > 0)
 
     def cursor(self, states: States) -> tuple[Ints, Ints]:
-        """The source token [N] that each state is at, and how many insertions [N] it has left."""
+        """Where in its source [N] each state is, and how many insertions [N] it has left."""
         return states.data[:, _AT].copy(), states.data[:, _INSERTS_LEFT].copy()
 
     def output(self, states: States) -> tuple[Ints, Ints]:
@@ -62,8 +62,12 @@ class OnePass(Featured, Positioned):
     def _place(self, states: States) -> Ints:
         return np.asarray(self.starts[states.example] + states.data[:, _AT])
 
+    def token(self, states: States) -> Ints:
+        """The id [N] of the source token that each state is at, or 0 at the end."""
+        return self.ids[self._place(states)]
+
     def legal(self, states: States) -> Ints:
-        token = self.ids[self._place(states)]
+        token = self.token(states)
         legal = np.tile(np.arange(self.slots[0], dtype=np.int32), (len(states), 1))
         legal[(token == 0) | (token >= self.vocabulary.size), DELETE : self.insert] = -1
         legal[states.data[:, _INSERTS_LEFT] == 0, self.insert :] = -1
@@ -77,7 +81,7 @@ class OnePass(Featured, Positioned):
         return np.where(np.arange(self.slots[0]) == KEEP, np.log(odds), 0).astype(np.float32)
 
     def step(self, states: States, actions: Ints) -> States:
-        tag, token, data = actions[:, 0], self.ids[self._place(states)], states.data.copy()
+        tag, token, data = actions[:, 0], self.token(states), states.data.copy()
         rows, inserts = np.arange(len(data)), tag >= self.insert
         written = np.where(tag == KEEP, token, self.written[tag])
         data[rows, _OUTPUT + data[:, _WRITTEN]] = written
@@ -114,9 +118,7 @@ class OnePass(Featured, Positioned):
 
     def name(self, states: States, actions: Ints) -> list[str]:
         names = []
-        for example, token, tag in zip(
-            states.example, self.ids[self._place(states)], actions[:, 0], strict=True
-        ):
+        for example, token, tag in zip(states.example, self.token(states), actions[:, 0], strict=True):
             old, new = self.vocabulary.decode([token, self.written[tag]], self.texts[example])
             if tag >= SUBSTITUTE:
                 names.append(f"insert {new!r}" if tag >= self.insert else f"replace {old!r} by {new!r}")
@@ -178,10 +180,14 @@ class OnePassLoss(Loss):
 
 
 class OnePassReference(Reference):
-    """Reaches the least loss from any state, unless the insertions left are too few for that."""
+    """Reaches the least loss from any state, unless the insertions left are too few for that.
 
-    def __init__(self, space: OnePass, goals: Goals) -> None:
-        self.space = space
+    Where the two sides share few tokens, many alignments cost the same. So that it follows a natural one, it
+    prefers to keep, and then the edit that is most usual for the token: `habits` counts (old id, new id or 0).
+    """
+
+    def __init__(self, space: OnePass, goals: Goals, habits: Mapping[tuple[int, int], int]) -> None:
+        self.space, self.habits = space, habits
         self.tables = one_pass_costs.tables(
             space.ids, space.starts, goals.ids, goals.starts, space.vocabulary.place, space.width
         )
@@ -196,6 +202,13 @@ class OnePassReference(Reference):
         best = self._best(states)[1]
         row, tag = best.nonzero()
         counts = best.sum(axis=1)
+        tied = np.flatnonzero((counts[row] > 1) & (tag < self.space.insert) & ~best[row, KEEP])
+        edits = zip(
+            self.space.token(states)[row[tied]].tolist(), self.space.written[tag[tied]].tolist(), strict=True
+        )
+        usual = np.zeros(len(row))
+        usual[tied] = [self.habits.get(edit, 0) for edit in edits]
+        tag = tag[np.lexsort((-usual, row))]
         table = np.full((len(states), counts.max(), 1), -1, np.int32)
         table[row, np.arange(len(row)) - starts_of(counts)[row], 0] = tag
         return table

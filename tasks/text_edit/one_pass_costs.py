@@ -111,7 +111,7 @@ def best_tags(
     lengths: Ints,
     first_insert: int,
 ) -> tuple[Floats, Bools]:
-    """The cost-to-go [N], with NaN where it would take too many insertions, and the best legal tags [N, C]."""
+    """The cost-to-go [N], NaN where it would take too many insertions, and the best legal tags [N, C]."""
     losses = np.empty(len(examples))
     best = np.zeros((len(examples), 2 * first_insert - SUBSTITUTE), np.bool_)
     costs = np.empty(best.shape[1], np.int64)

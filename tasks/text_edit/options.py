@@ -16,6 +16,7 @@ _GAMES: dict[str, tuple[GameName, ...]] = {
     "target_unit": ("edit",),
     "vocabulary": ("edit",),
     "writable": ("edit",),
+    "thin": ("edit",),
     "script": ("aec", "edit"),
     "order": ("aes",),
     "checker": ("aor",),
@@ -34,6 +35,7 @@ class Options:
     target_unit: Unit | None = None
     vocabulary: Size = 10_000  # the most frequent tokens are known; the others are never edited
     writable: Size = 500  # how many of the most often written tokens an edit can write
+    thin: bool = False  # a pass meets a pair that occurs n times only about sqrt(n) times
     script: Literal["levenshtein", "lcs"] = "levenshtein"
     order: Literal["left-right-token", "left-token-right", "token-left-right"] = "left-right-token"
     checker: bool = False  # any true equation is a goal

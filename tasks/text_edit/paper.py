@@ -34,8 +34,9 @@ class _Fixed(GamePolicy):
         longest = max(space.texts, key=lambda text: len(text.ids))
         if len(longest.ids) > self.fitted["longest"]:
             raise UserError(
-                f"This policy has a fixed length of {self.fitted['longest']} tokens, that of its longest training "
-                f"input, and {longest.text!r:.80} has {len(longest.ids)}. --policy pointer has no such limit."
+                f"This policy has a fixed length of {self.fitted['longest']} tokens, that of its longest "
+                f"training input, and {longest.text!r:.80} has {len(longest.ids)}. "
+                "--policy pointer has no such limit."
             )
         return super().bind(space)
 

@@ -16,6 +16,9 @@ from l2s.tasks.text_edit.layers import DualDecoder, Embedding, Memory
 from l2s.tasks.text_edit.policy import GameOptions, GamePolicy
 from l2s.tasks.text_edit.tokens import Vocabulary
 
+_LOCAL_GAIN = 2.0  # the encoder's states are small, and these scores must outweigh all other positions'
+_NEVER = -1e4  # not infinite, which would make NaN of the gradient at padding
+
 
 @dataclass(frozen=True)
 class PointerOptions(GameOptions):
@@ -70,7 +73,7 @@ class PointerNetwork(DualDecoder):
         def head(slot: Slot) -> nn.Module:
             if slot in POSITIONS:
                 return _Points(inner, width)
-            return _Names(inner, sizes[slot], written if slot == "token" else None)
+            return _Names(inner, sizes[slot], written if slot == "token" else None, options.waves > 0)
 
         self.first_heads = nn.ModuleDict({slot: head(slot) for slot in layout[:-1] if slot != "right"})
         self.second_heads = nn.ModuleDict({slot: head(slot) for slot in layout[1:] if slot != "right"})
@@ -78,9 +81,11 @@ class PointerNetwork(DualDecoder):
             nn.Linear(around, inner) if slot in POSITIONS else nn.Embedding(sizes[slot], inner)
             for slot in layout[:-1]
         )
+        # Each position scores the verbs there, and a verb gains by the sum over the positions.
+        self.local = nn.Linear(width + options.embedding, len(VERBS)) if "verb" in layout else None
 
     def encode(self, tokens: Tensor, lengths: Tensor) -> Memory:
-        """The encoder's states, the tokens' own vectors, what the first pass found, and the first pass's logits."""
+        """The encoder's states, the tokens' own vectors, and the first pass's summary and scores."""
         embedded = self.embed(tokens) * (tokens > 0)[:, :, None]
         states = self.dropout(self.encoder(embedded, lengths).contiguous())
         attention = (
@@ -94,7 +99,13 @@ class PointerNetwork(DualDecoder):
             self.first_heads[slot](summary, states) if slot != "right" else _even(states)
             for slot in self.layout[:-1]
         ]
-        return states, nn.functional.pad(embedded, (0, 0, self.window, self.window)), summary, *logits
+        local = states[:, :, :0]
+        if self.local:
+            local = _LOCAL_GAIN * self.local(torch.cat([states, embedded], dim=2))
+            local = local.masked_fill((tokens == 0)[:, :, None], _NEVER)
+            logits[0] = logits[0] + nn.functional.pad(local.logsumexp(dim=1), (1, 0))
+            logits[1] = logits[1] + nn.functional.pad(local.logsumexp(dim=2), (1, 0))
+        return states, nn.functional.pad(embedded, (0, 0, self.window, self.window)), summary, local, *logits
 
     def _last_integers(self, tokens: Tensor, embedded: Tensor) -> Tensor:
         """Their vectors, and those of the tokens before them unless these are integers too. Else zeros."""
@@ -106,10 +117,10 @@ class PointerNetwork(DualDecoder):
         return _take(nn.functional.pad(embedded, (0, 0, 1, 0)), torch.cat([places, before], dim=1))
 
     def first_pass(self, memory: Memory) -> Sequence[Tensor]:
-        return memory[3:]
+        return memory[4:]
 
     def read(self, memory: Memory, actions: Tensor) -> list[list[Tensor]]:
-        states, embedded, summary, *first = memory
+        states, embedded, summary, local, *first = memory
         readings = []
         for slot, reader in enumerate(self.readers):
             value = actions[:, slot]
@@ -123,6 +134,9 @@ class PointerNetwork(DualDecoder):
         passes = [[logits] for logits in first] + [[] if self.layout[-1] != "right" else [_even(states)]]
         for at, vectors, head in zip(scored, inner.unbind(dim=1), self.second_heads.values(), strict=True):
             passes[at].append(head(vectors, states))
+        if self.local:
+            of_verb = local.take_along_dim((actions[:, :1, None] - 1).clamp(min=0), dim=2)[:, :, 0]
+            passes[1][-1] = passes[1][-1] + nn.functional.pad(of_verb, (1, 0))
         return passes
 
 
@@ -165,11 +179,11 @@ class _Points(nn.Module):
 
 
 class _Names(nn.Module):
-    """Scores done, and each verb or token."""
+    """Scores done, and each verb or token. Without waves, values alone could not single out an integer."""
 
-    def __init__(self, inner: int, size: int, values: Floats | None) -> None:
+    def __init__(self, inner: int, size: int, values: Floats | None, by_value_alone: bool) -> None:
         super().__init__()
-        self.embed = Embedding(size, inner, values, spread=0.5 * inner**-0.5)
+        self.embed = Embedding(size, inner, values, 0.5 * inner**-0.5, by_value_alone)
 
     def forward(self, slot: Tensor, states: Tensor) -> Tensor:
         return slot @ self.embed.table().T

@@ -36,7 +36,7 @@ class EditorOptions(NetworkOptions):
     layers: Size = 1
     dropout: Share = 0.0
     numbers: bool = False  # whether integers are also embedded by their value
-    waves: Count = 3  # how many periods that embedding has, of the value and of its logarithm
+    waves: Count = 3  # how many periods that embedding has
     minibatch: Size = 100  # states in one step of the optimiser
 
 
@@ -144,7 +144,7 @@ class GamePolicy(Editor):
 
     @torch.no_grad()
     def _hardness(self, cases: _Cases) -> Floats:
-        """Shares [N] by the probability that the policy does not yet give to each state's cheapest actions."""
+        """Shares [N], by the probability that the policy gives to other than the cheapest actions."""
         order = np.argsort(cases.lengths, kind="stable")
         surprises = torch.cat([self._values(part, Objective()) for part in cases.cut(order, _SCORED_AT_ONCE)])
         missing = np.empty(len(order))

@@ -108,7 +108,7 @@ def span_ends(texts: Ints, lengths: Ints, rules: Rules) -> Ints:
 
 @kernel
 def _costs(text: Ints, target: Ints, ends: Ints, rules: Rules, budget: int) -> Ints:
-    """The least cost [k, i, j] of text[i:] against target[j:] with k edits left. A budget of -1 is endless."""
+    """The least cost [k, i, j] of text[i:] against target[j:] with k edits left. Budget -1 is endless."""
     n, m = len(text), len(target)
     spend = int(budget >= 0)
     table = np.zeros((max(budget, 0) + 1, n + 1, m + 1), np.int64)

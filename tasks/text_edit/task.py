@@ -1,6 +1,7 @@
 """The text-editing task."""
 
 import unicodedata
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from itertools import islice
@@ -66,8 +67,13 @@ class TextEdit(Task):
         changes = self.game != "aor"
         return Rules(writes, changes, changes and writes and self.options.script == "levenshtein", place)
 
+    @cached_property
+    def _habits(self) -> dict[tuple[int, int], int]:
+        ids = self.vocabulary.ids
+        return {(ids[old], ids.get(new, 0)): count for old, new, count in self.fitted.get("habits", ())}
+
     def step_limit(self, length: int) -> int:
-        """The longest training script and a little more, in proportion for longer inputs. Empty ones stay so."""
+        """The longest training script and a little more, scaled up for longer inputs. Empty ones get none."""
         longest: int = self.fitted["longest"]
         most: int = self.fitted["most_edits"]
         return -(-most * max(length, longest) // longest) + _SPARE_STEPS if length else 0
@@ -97,8 +103,8 @@ class TextEdit(Task):
     def make_reference(self, name: str, space: Game | OnePass, targets: Sequence[str]) -> Reference:
         goals = self._goals(space.texts, targets, self.options.checker and name == "optimal")
         if isinstance(space, OnePass):
-            return OnePassReference(space, goals)
-        return AlwaysAdds(space) if name == "poor" else Optimal(space, goals, same_as_loss=name == "optimal")
+            return OnePassReference(space, goals, self._habits)
+        return AlwaysAdds(space) if name == "poor" else Optimal(space, goals, name == "optimal", self._habits)
 
     def references(self) -> Sequence[str]:
         if self.game != "aor" or self.options.space != "game":
@@ -115,7 +121,7 @@ class TextEdit(Task):
         return general | {"ar": f"{_HERE}.seq2seq:Seq2Seq"}
 
     def default_algo(self) -> str:
-        return {"game": "ta", "tagging": "dagger", "end2end": "tg"}[self.options.space]
+        return "ta" if self.options.space == "game" else "tg"
 
     def defaults(self, algo: str, policy: str, generated: bool) -> Mapping[str, Any]:
         return defaults(self.game, algo, policy, generated)
@@ -191,6 +197,11 @@ class TextEdit(Task):
 
     def size(self, encoded: Text) -> int:
         return len(encoded.ids) if self.game == "edit" else 1
+
+    def training_set(self, examples: Sequence[Example]) -> Sequence[Example]:
+        if self.options.thin:
+            examples = [pair for pair, count in Counter(examples).items() for _ in range(round(count**0.5))]
+        return super().training_set(examples)
 
     @property
     def varies(self) -> bool:  # type: ignore[override]

@@ -82,7 +82,7 @@ class Vocabulary:
 
 
 def _gaps_after_edit(gaps: Sequence[str], left: int, right: int, writes: bool) -> list[str]:
-    """What takes the place of the gaps around the words [left, right). The text's own ends stay as they are."""
+    """What becomes of the gaps around the words [left, right). The text's own ends stay as they are."""
     before, after, at_end = gaps[left], gaps[right], right == len(gaps) - 1
     if not writes:
         return [after if at_end else before]

@@ -1,0 +1,241 @@
+"""The figures of docs/results/text-editing.md. Each result replaces its row in benchmarks/results/.
+
+python benchmarks/text_edit.py recipes DATA [NAME...]    the recipes in benchmarks/recipes/
+python benchmarks/text_edit.py systems DATA [COLUMN...]  the paper's systems at one budget of updates
+python benchmarks/text_edit.py lols DATA [PART...]       what LOLS adds on AOR, and the roll-in/roll-out grid
+python benchmarks/text_edit.py demo DATA [NAME...]       the two commands without data, and their controls
+"""
+
+import argparse
+import csv
+import itertools
+import math
+import resource
+import tempfile
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+import l2s
+from l2s.files.text import Reading
+from l2s.runs.config import policy_class
+from l2s.tasks.text_edit import TextEdit
+
+HERE = Path(__file__).parent
+Row = dict[str, Any]
+
+FOLDERS = {
+    **{game: f"arithmetic/{game}" for game in ("aor", "aes", "aec")},
+    "ridges": "ridges",
+    "g2p": "g2p-hungarian",
+    "ua-gec": "ua-gec",
+}
+RECIPES = [
+    *(f"{game}-{kind}" for game in ("aor", "aes", "aec") for kind in ("ta", "best")),
+    *(name + kind for name in ("ridges", "g2p", "ua-gec") for kind in ("", "-game")),
+]
+
+
+def record(table: str, key: Row, values: Row) -> None:
+    """Put the row in the place of the one with the same key."""
+    path = HERE / "results" / f"text-editing-{table}.csv"
+    rows: list[Row] = list(csv.DictReader(path.read_text().splitlines())) if path.exists() else []
+    row = key | {
+        name: round(value, 3) if isinstance(value, float) else value for name, value in values.items()
+    }
+    same = [at for at, old in enumerate(rows) if all(old[name] == str(value) for name, value in key.items())]
+    rows[slice(same[0], same[0] + 1) if same else slice(len(rows), None)] = [row]
+    with path.open("w", newline="") as file:
+        writer = csv.DictWriter(file, list(dict.fromkeys(itertools.chain(*rows))), lineterminator="\n")
+        writer.writeheader()
+        writer.writerows(rows)
+    print(row, flush=True)
+
+
+def wilson(percent: float, count: int) -> Row:
+    """The 95% binomial interval."""
+    share, z2 = percent / 100, 1.96**2 / count
+    reach = math.sqrt(z2 * share * (1 - share) + z2**2 / 4)
+    return {
+        "low": 100 * (share + z2 / 2 - reach) / (1 + z2),
+        "high": 100 * (share + z2 / 2 + reach) / (1 + z2),
+    }
+
+
+class Bench:
+    def __init__(self, data: Path, runs: Path, seed: int) -> None:
+        self.data, self.runs, self.seed = data, runs, seed
+
+    def train(self, task: Any = "text_edit", **flags: Any) -> l2s.Run:
+        return l2s.train(task, out=Path(tempfile.mkdtemp(dir=self.runs)), seed=self.seed, quiet=True, **flags)
+
+    def splits(self, name: str) -> Mapping[str, Sequence[Any]]:
+        return TextEdit().read_folder(self.data / FOLDERS[name], Reading(skip_bad=True))
+
+
+def recipes(bench: Bench, names: Sequence[str]) -> None:
+    """Peak memory is the process's, so name one recipe to measure it alone."""
+    for name in names or RECIPES:
+        source, started = next(source for source in FOLDERS if name.startswith(source)), time.process_time()
+        config, folder = HERE / "recipes" / f"{name}.toml", bench.data / FOLDERS[source]
+        run = bench.train(config=config, data=folder, skip_bad=source == "ridges")
+        metric = "eq_acc" if "eq_acc" in run.test else "exact_match"
+        copy = run.results["baselines"]["test"]["copy"]
+        values = {
+            "cpu_s": time.process_time() - started,
+            "peak_mb": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1024,
+            "dev": run.dev[metric],
+            "test": run.test[metric],
+            **wilson(run.test[metric], len(bench.splits(source)["test"])),
+            "copy": copy[metric],
+            **{name: value for name, value in run.test.items() if name != metric},
+            **({"copy_edit_distance": copy["edit_distance"]} if "edit_distance" in copy else {}),
+        }
+        record("recipes", {"recipe": name, "seed": bench.seed}, values)
+
+
+# System, algorithm, policy, its settings, and the published Eq. Acc. on AOR, AES and AEC.
+SYSTEMS: list[tuple[str, str, str, Row, tuple[float, ...]]] = [
+    ("End2end", "tg", "ar", {"space": "end2end"}, (29.33, 25.20, 57.73)),
+    ("Tagging", "tg", "ar", {"space": "tagging"}, (51.40, 36.67, 47.33)),
+    ("AR", "tg", "ar", {}, (59.09, 37.05, 46.31)),
+    ("AR", "ta", "ar", {}, (63.56, 38.39, 49.83)),
+    ("AR*", "tg", "ar", {"layers": 2}, (61.35, 93.57, 46.35)),
+    ("AR*", "ta", "ar", {"layers": 2}, (65.73, 95.24, 49.47)),
+    ("NAR", "tg", "nar", {"layers": 2}, (51.64, 29.49, 45.40)),
+    ("NAR", "ta", "nar", {"layers": 2}, (63.75, 47.91, 48.47)),
+    ("NAR*", "tg", "dual", {"layers": 2}, (61.45, 95.67, 46.43)),
+    ("NAR*", "ta", "dual", {"layers": 2}, (67.13, 96.44, 50.15)),
+    ("Pointer", "tg", "pointer", {}, ()),
+    ("Pointer", "ta", "pointer", {}, ()),
+]
+BATCH, STEPS, STATES = 250, 16, 32  # a pass of 28 batches makes 448 updates
+SMALL_AES = {"game": "aes", "integers": 10}
+
+
+class Budgeted(TextEdit):
+    """As in the paper, a batch's states are pooled and a fixed number of them is kept at random."""
+
+    def policies(self) -> Mapping[str, Any]:
+        def budgeted(kind: Any) -> type:
+            def minibatches(self: Any, prepared: Sequence[Any], rng: np.random.Generator) -> Any:
+                kept = kind.minibatches(self, prepared, rng)[:STEPS]
+                assert len(kept) == STEPS
+                return kept
+
+            return type(kind.__name__, (kind,), {"minibatches": minibatches})
+
+        plain = TextEdit().having(options=self.options)
+        return {name: budgeted(policy_class(plain, name)) for name in plain.policies()}
+
+
+def systems(bench: Bench, columns: Sequence[str]) -> None:
+    games = ["aor", "aes", "aec"]
+    for column in columns or [*games, "aes-small", "orders"]:
+        real = column in games
+        options: Row = {"game": column} if real else SMALL_AES
+        if real:
+            splits = bench.splits(column)
+        else:
+            task, rng = TextEdit().having(options=type(TextEdit.options)(**options)), np.random.default_rng(0)
+            splits = {split: task.generate(split, rng) for split in ("train", "test")}
+        for system, algo, policy, settings, published in _cells(column):
+            shared = {"width": 32, "lr": 0.01, "batch": BATCH, "chunk": BATCH, "minibatch": STATES}
+            data = {"train": splits["train"], "test": splits["test"]}
+            run = bench.train(
+                Budgeted(), algo=algo, policy=policy, epochs=1, settings=options | shared | settings, **data
+            )
+            order = settings.get("order", "left-right-token")
+            key = {"data": column if real else "aes-small", "system": system, "algo": algo, "order": order}
+            values = {
+                **run.test,
+                "copy": run.results["baselines"]["test"]["copy"]["eq_acc"],
+                "published": published[games.index(column)] if real and published else "",
+                "cpu_s": run.results["train_cpu_s"],
+            }
+            record("systems", key, values)
+
+
+def _cells(column: str) -> Iterator[tuple[str, str, str, Row, tuple[float, ...]]]:
+    if column != "orders":
+        yield from SYSTEMS
+        return
+    for order in ("left-token-right", "token-left-right"):
+        for system, algo, policy, settings, _ in SYSTEMS:
+            if system in ("AR*", "NAR*"):
+                yield system, algo, policy, settings | {"order": order}, ()
+
+
+def lols(bench: Bench, parts: Sequence[str]) -> None:
+    splits = bench.splits("aor")
+    data = {"train": splits["train"], "test": splits["test"]}
+    start = bench.train(algo="ta", epochs=4, settings={"game": "aor"}, **data)
+
+    def note(table: str, key: Row, run: l2s.Run) -> None:
+        values = {"eq_acc": run.test["eq_acc"], "cpu_s": run.results["train_cpu_s"]}
+        record(table, key | {"seed": bench.seed}, values)
+
+    note("lols", {"then": "nothing"}, start)
+    again: Row = {"init_from": start.path, **data}
+    checked = {"checker": True, "lr": 2e-3}
+    if "adds" in (parts or ["adds"]):
+        note("lols", {"then": "ta"}, bench.train(algo="ta", epochs=5, settings={"lr": 2e-3}, **again))
+        note(
+            "lols",
+            {"then": "tg, any true equation"},
+            bench.train(algo="tg", epochs=8, settings=checked, **again),
+        )
+        run = bench.train(algo="lols", reference="target", epochs=2, settings=checked, **again)
+        note("lols", {"then": "lols"}, run)
+    if "grid" in (parts or ["grid"]):
+        for reference, rollin, rollout in itertools.product(
+            ("optimal", "poor"), ("reference", "learned"), ("reference", "mixture", "learned")
+        ):
+            cell = {"reference": reference, "rollin": rollin, "rollout": rollout}
+            run = bench.train(
+                algo="lols", epochs=1, limit=2000, settings=checked | {"lr": 1e-3}, **cell, **again
+            )
+            note("grid", cell, run)
+
+
+DEMOS: dict[str, Row] = {
+    "ta": {"algo": "ta"},
+    "lols": {"algo": "lols", "beta": 0.5},
+    "lols from scratch": {"algo": "lols", "beta": 0.5, "settings": {"warmup": 0}},
+    "ta for as long as lols": {"algo": "ta", "epochs": 8},
+}
+
+
+def demo(bench: Bench, names: Sequence[str]) -> None:
+    for name in names or DEMOS:
+        run = bench.train(**DEMOS[name])
+        values = {
+            "cpu_s": run.results["train_cpu_s"],
+            "warmup_dev": run.results["warmup"].get("eq_acc", ""),
+            "dev": run.dev["eq_acc"],
+            "test": run.test["eq_acc"],
+            "copy": run.results["baselines"]["test"]["copy"]["eq_acc"],
+        }
+        record("demo", {"run": name, "seed": bench.seed}, values)
+
+
+def main() -> None:
+    experiments = {experiment.__name__: experiment for experiment in (recipes, systems, lols, demo)}
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("experiment", choices=experiments)
+    parser.add_argument("data", type=Path, help="the folder that holds the data sets")
+    parser.add_argument("only", nargs="*")
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--keep", type=Path, help="a folder to keep the runs in")
+    arguments = parser.parse_args()
+    with tempfile.TemporaryDirectory() as scratch:
+        runs = arguments.keep or Path(scratch)
+        runs.mkdir(parents=True, exist_ok=True)
+        experiments[arguments.experiment](Bench(arguments.data, runs, arguments.seed), arguments.only)
+
+
+if __name__ == "__main__":
+    main()
