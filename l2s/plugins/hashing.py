@@ -27,10 +27,10 @@ class Memo(dict[Any, Any]):
         return value
 
 
-def _feature_hash(name: Any) -> bytes:
+def _feature_hash(name: Any) -> int:
     if not isinstance(name, str):
         raise WrongResult(f"returned the feature {shown(name)}. A feature's name is a string.")
-    return array("I", [stable_hash(name)]).tobytes()
+    return stable_hash(name)
 
 
 _hash_of = Memo(_feature_hash, 1 << 18).__getitem__
@@ -46,7 +46,7 @@ def as_features(features: Any) -> Any:
 def hashed(rows: Sequence[Any]) -> Rows:
     """Lists and tuples of names, and dictionaries of numbers. On failure, `require_features` finds why."""
     starts = starts_of(np.fromiter(map(len, rows), np.int64, len(rows)))
-    ids = np.frombuffer(bytearray().join(map(_hash_of, chain.from_iterable(rows))), np.uint32)
+    ids = np.frombuffer(array("I", list(map(_hash_of, chain.from_iterable(rows)))), np.uint32)
     if dict not in set(map(type, rows)):
         return Rows(starts, ids)
     parts = (row.values() if type(row) is dict else repeat(1, len(row)) for row in rows)

@@ -3,6 +3,7 @@
 import dataclasses
 import inspect
 import json
+import operator
 from abc import abstractmethod
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence, Set
 from typing import Any, Self
@@ -133,7 +134,8 @@ class SimpleTask(Task):
         return {"batch": 64, "chunk": 16}  # several chunks to a batch, so that actors can share it
 
     def size(self, encoded: Any) -> int:
-        return 128  # as if episodes were long: a batch keeps all its states, which can be of any size
+        # The constant keeps prediction's batches small: they hold all their states, which can be of any size.
+        return 128 + operator.length_hint(encoded)
 
     def format(self, input: Any, output: Any) -> str:
         return json.dumps({"input": input, "output": output}, ensure_ascii=False, default=_for_json) + "\n"
