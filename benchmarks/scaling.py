@@ -1,0 +1,150 @@
+"""Two Ray actors against one core in process: python -m benchmarks.scaling [TREEBANK_DIR].
+
+Every batch is costed both ways in turn, so that both see the same work and the same machine. Times are wall
+time, so it needs two idle cores. Without a treebank, the plain tagger's sentences are generated.
+"""
+
+import argparse
+import json
+import os
+import tempfile
+import time
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from itertools import pairwise
+from pathlib import Path
+from typing import Any
+from unittest.mock import patch
+
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # as the command does
+
+import l2s
+from benchmarks.speed import PLAIN
+from benchmarks.speed_tables import RESULTS, publish, scaling_tables
+from benchmarks.speed_trial import stopwatch
+from l2s.algorithms.base import Online
+from l2s.parallel.pool import Actors, actors
+from l2s.policies.base import Policy
+from l2s.runs.config import Flags
+from l2s.runs.passes import Passes
+from l2s.runs.workshop import InProcess, Job, Pool, Report, Workshop
+from l2s.search.chance import stream
+from l2s.search.predictor import Ensemble
+from l2s.tasks import toy_language
+
+_TIMED = {"update": (Online, "learn"), "end": (Passes, "_end_pass"), "broadcast": (Actors, "broadcast")}
+
+
+@dataclass
+class BothWays:
+    """A pool that notes the running totals at the start of each pass."""
+
+    totals: dict[str, float] = field(default_factory=lambda: defaultdict(float))
+    marks: list[dict[str, float]] = field(default_factory=list)
+
+    @contextmanager
+    def open(self, workshop: Workshop, policy: Policy, flags: Flags) -> Iterator[Pool]:
+        self.alone = InProcess(workshop)
+        self.weights_mb = sum(array.nbytes for array in policy.weights().values()) / 2**20
+        with actors(workshop, policy, flags) as self.shared:
+            yield self
+            self.marks.append(dict(self.totals))
+
+    def run(self, jobs: Sequence[Job], ensemble: Ensemble) -> list[Report]:
+        if jobs[0].pass_ == len(self.marks):
+            self.marks.append(dict(self.totals))
+        started = time.perf_counter()
+        expected = self.alone.run(jobs, ensemble)
+        between, cpu = time.perf_counter(), time.process_time()
+        reports = self.shared.run(jobs, ensemble)
+        spent = {
+            "in process": between - started,
+            "actors": time.perf_counter() - between,
+            "driver": time.process_time() - cpu,
+            "on actor": sum(report.cpu_s for report in reports),
+            "states": sum(report.states for report in reports),
+            "chunks": len(jobs),
+            "batches": 1,
+        }
+        assert [report.evaluations for report in reports] == [report.evaluations for report in expected]
+        for name, amount in spent.items():
+            self.totals[name] += amount
+        return reports
+
+
+def compare(out: Path, repeats: int, **options: Any) -> dict[str, Any]:
+    """The first pass, in which actors load their code, is left out."""
+    pool = BothWays()
+    with patch("l2s.parallel.pool.actors", pool.open), stopwatch(_TIMED, time.perf_counter, pool.totals):
+        run = l2s.train(**options, algo="lols", beta=0.5, epochs=1 + repeats, workers=2, out=out, quiet=True)
+    passes = [
+        {name: later[name] - earlier[name] for name in later} for earlier, later in pairwise(pool.marks[1:])
+    ]
+    total = {name: sum(one[name] for one in passes) for name in passes[0]}
+    per_chunk = {name: total[name] for name in ("in process", "on actor", "update")}
+    per_chunk |= {"rest": total["end"], "dispatch": max(0, total["driver"] - total["broadcast"])}
+    training = run._record["settings"]["training"]
+    return {
+        "batch": training["batch"],
+        "chunk": training["chunk"],
+        "weights_mb": pool.weights_mb,
+        "states_per_s": [total["states"] / total[way] for way in ("in process", "actors")],
+        "costing_ratios": [one["in process"] / one["actors"] for one in passes],
+        "pass_ratios": [
+            (one["in process"] + one["update"] + one["end"]) / (one["actors"] + one["update"] + one["end"])
+            for one in passes
+        ],
+        "costs": {name: seconds / total["chunks"] for name, seconds in per_chunk.items()}
+        | {"broadcast": total["broadcast"] / total["batches"]},
+    }
+
+
+def dual_decoder(folder: Path, repeats: int, scale: float) -> dict[str, Any]:
+    """After imitation, as LOLS starts by default: an untrained policy's roll-outs are not typical."""
+    options = {"task": "text_edit", "settings": {"equations": 3000}}
+    start = l2s.train(**options, algo="ta", epochs=2, out=folder / "start", quiet=True)
+    return compare(folder / "edit", repeats, **options, init_from=start.path, limit=round(1024 * scale))
+
+
+def plain_tagger(folder: Path, repeats: int, scale: float, treebank: Path | None) -> dict[str, Any]:
+    count = round(2048 * scale)
+    if treebank:
+        data: dict[str, Any] = {"train": next(treebank.glob("*train.conllu")), "limit": count}
+    else:
+        sentences = [
+            words for number in range(2) for words in toy_language.sentences("train", stream("text", number))
+        ]
+        data = {
+            "train": [([w.form for w in words], [w.tag for w in words]) for words in sentences],
+            "limit": count,
+        }
+    return compare(folder / "plain", repeats, task=PLAIN, **data)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("treebank", type=Path, nargs="?", help="a folder with *train.conllu")
+    parser.add_argument("--repeats", type=int, default=3, help="passes to measure")
+    parser.add_argument("--scale", type=float, default=1.0, help="multiplies the number of examples")
+    parser.add_argument("--out", type=Path, default=RESULTS / "scaling.json")
+    options = parser.parse_args()
+    if options.repeats < 1 or not options.scale > 0:
+        parser.error("--repeats and --scale must be positive")
+    if options.treebank and not any(options.treebank.glob("*train.conllu")):
+        parser.error(f"{options.treebank} holds no *train.conllu")
+    with tempfile.TemporaryDirectory() as folder:
+        sizes = Path(folder), options.repeats, options.scale
+        text = options.treebank.resolve().name if options.treebank else "generated text"
+        results = {
+            "dual decoder, AES": dual_decoder(*sizes),
+            f"plain tagger, {text}": plain_tagger(*sizes, options.treebank),
+        }
+    options.out.parent.mkdir(parents=True, exist_ok=True)
+    options.out.write_text(json.dumps(results, indent=1) + "\n")
+    publish(scaling_tables(results))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,138 @@
+"""All on one cluster of two nodes. The last test kills one of them."""
+
+import itertools
+import os
+import socket
+import threading
+from contextlib import closing
+
+import pytest
+import ray
+
+import l2s
+from l2s import analysis
+from l2s.parallel.crew import Died
+from l2s.parallel.jobs import side_by_side
+from l2s.parallel.pool import Actors
+from tests.parallel.runs import passes, wait_until, weights, write_plugin
+
+
+@pytest.fixture
+def plugin(tmp_path, monkeypatch):
+    monkeypatch.syspath_prepend(tmp_path)
+    return write_plugin(tmp_path)
+
+
+@pytest.fixture
+def train(cluster, tmp_path):
+    numbers = itertools.count()
+
+    def run(task, workers=None, **options):
+        where = {"workers": workers, "ray_address": cluster.address} if workers else {}
+        return l2s.train(task, out=tmp_path / f"run{next(numbers)}", quiet=True, **where, **options)
+
+    return run
+
+
+def test_a_torch_policy_taught_by_a_run_learns_the_same_weights_on_actors(train):
+    sizes = {"width": 8, "layers": 1, "embedding": 8, "hidden": 8, "batch": 12, "chunk": 4}
+    options = {"policy": "neural", "limit": 36, "epochs": 1, "settings": sizes}
+    options["reference"] = train("tagging", **options).path
+    alone, shared = train("tagging", **options), train("tagging", 2, **options)
+    assert weights(shared) == weights(alone)
+    assert shared.results["policy_evaluations"] == alone.results["policy_evaluations"]
+    chunks = passes(shared.path)[0]["chunks"]
+    assert list(chunks) == ["actor-1", "actor-2"] and sum(chunks.values()) == 9
+
+
+def test_searn_stores_the_data_and_each_classifier_once(train, plugin, monkeypatch, capfd):
+    stored, put = [], ray.put
+    monkeypatch.setattr(ray, "put", lambda value: stored.append(type(value)) or put(value))
+    shared = train(plugin, 1, algo="searn", epochs=3)
+    assert stored == [bytes, dict, dict, dict]  # the data, the untrained policy and two classifiers
+    assert weights(shared) == weights(train(plugin, algo="searn", epochs=3))
+    assert capfd.readouterr().out == ""
+
+
+def test_a_plugins_exception_is_reported_once_with_its_example(cli, cluster, plugin, tmp_path):
+    rows = ['{"input": [0, 1], "target": [0, 1]}'] * 12
+    rows[4] = '{"input": [1, 7], "target": [1, 0]}'
+    (tmp_path / "rows.jsonl").write_text("\n".join(rows))
+    done = cli(
+        "train", "--task", plugin, "--train", "rows.jsonl", "--workers", 1, "--ray-address", cluster.address
+    )
+    assert done.returncode == 2
+    assert "In training example 5:" in done.stderr and "input = [1, 7]" in done.stderr
+    assert done.stderr.count("ValueError: seven is no bit") == 1
+    assert (tmp_path / "raised").read_text() == "xx"  # in its chunk, then alone
+    assert not ray.is_initialized()
+
+
+def test_more_workers_than_the_cluster_has_is_an_error(train, plugin):
+    with pytest.raises(l2s.UserError, match="3 workers were asked for, but the Ray cluster has room for 2"):
+        train(plugin, 3)
+    assert not ray.is_initialized()
+
+
+def test_a_busy_cluster_is_an_error_and_the_callers_own_connection_is_kept(cluster, monkeypatch):
+    monkeypatch.setattr("l2s.parallel.crew._PATIENCE_SECONDS", 1)
+    with ray.init(cluster.address, log_to_driver=False):
+        ray.util.placement_group([{"CPU": 1}] * 2).wait(60)
+        with pytest.raises(l2s.UserError, match="no free CPUs for 1 of the 1 workers"):
+            list(side_by_side(abs, [1], 1))
+        assert ray.is_initialized()
+
+
+def test_an_address_where_nothing_listens_is_an_error(plugin, tmp_path):
+    with socket.socket() as unused:
+        unused.bind(("127.0.0.1", 0))
+        address = f"127.0.0.1:{unused.getsockname()[1]}"
+        with pytest.raises(l2s.UserError, match=f"Cannot join a Ray cluster at {address}: .*refused"):
+            l2s.train(plugin, workers=1, ray_address=address, out=tmp_path / "run", quiet=True)
+
+
+def test_each_job_ends_in_its_result_its_exception_or_three_deaths(cluster, tmp_path):
+    def invert(number):
+        if number < 0:
+            with (tmp_path / "deaths").open("a") as file:
+                file.write("x")
+            os._exit(1)
+        return 1 / number
+
+    with closing(side_by_side(invert, [2, 0, -1, 4], 1, cluster.address)) as ended:
+        results = dict(ended)
+    assert (results[0], results[3]) == (0.5, 0.25)
+    assert isinstance(results[1], ZeroDivisionError) and isinstance(results[2], Died)
+    assert (tmp_path / "deaths").read_text() == "xxx"
+
+
+def test_a_grid_gives_the_same_results_on_workers(cluster, plugin, tmp_path):
+    options, columns = (
+        {"algo": ["tg", "lols"], "epochs": 1, "quiet": True},
+        ["test_loss", "policy_evaluations"],
+    )
+    alone = analysis.grid(plugin, out=tmp_path / "alone", **options)
+    shared = analysis.grid(plugin, out=tmp_path / "shared", workers=2, ray_address=cluster.address, **options)
+    assert shared["status"].tolist() == ["done", "done"]
+    assert shared[columns].equals(alone[columns])
+
+
+def test_killing_an_actor_and_then_a_node_changes_nothing(train, cluster, plugin, tmp_path, monkeypatch):
+    def kill_node():
+        wait_until((tmp_path / "hanging").exists)
+        cluster.remove_node(*cluster.worker_nodes, allow_graceful=False)
+
+    def run(self, jobs, ensemble, numbers=itertools.count(), run=Actors.run):  # noqa: B008
+        if signal := {1: "die", 2: "hang"}.get(next(numbers)):
+            (tmp_path / signal).touch()
+        return run(self, jobs, ensemble)
+
+    monkeypatch.setattr(Actors, "run", run)
+    killer = threading.Thread(target=kill_node, daemon=True)
+    killer.start()
+    shaken = train(plugin, 2)
+    assert (tmp_path / "died").exists() and (tmp_path / "hanging").exists()
+    killer.join()
+    assert not cluster.worker_nodes
+    assert weights(shaken) == weights(train(plugin))
+    assert [sum(record["chunks"].values()) for record in passes(shaken.path)] == [16, 16]
