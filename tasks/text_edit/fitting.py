@@ -6,11 +6,13 @@ from typing import Any
 
 import numpy as np
 
+from l2s.arrays import Ints
 from l2s.tasks.text_edit import noise
 from l2s.tasks.text_edit.arithmetic import EQUALS, OPERATORS, integers
 from l2s.tasks.text_edit.noise import Change
 from l2s.tasks.text_edit.options import Options
 from l2s.tasks.text_edit.scripts import script
+from l2s.tasks.text_edit.tokens import Vocabulary
 
 Tokens = Sequence[str]
 
@@ -73,23 +75,37 @@ def fit(
         "longest": max(earlier.get("longest", 1), *(len(source) for source, _ in pairs)),
     }
     if options.space == "tagging" or (options.space == "game" and game == "edit"):
-        fitted["habits"] = _habits(pairs, scripts, set(fitted["tokens"]))
+        fitted["habits"] = _habits(pairs, scripts, fitted)
     if options.noise:
         fitted["noise"] = noise.estimate((pair[1], changes(*pair, game == "aes")) for pair in pairs)
     return fitted
 
 
 def _habits(
-    pairs: Sequence[tuple[Tokens, Tokens]], scripts: Sequence[Sequence[Change]], known: set[str]
+    pairs: Sequence[tuple[Tokens, Tokens]], scripts: Sequence[Sequence[Change]], fitted: Mapping[str, Any]
 ) -> list[tuple[str, str, int]]:
-    """How often the scripts make each token into another, or into nothing."""
+    """How often the scripts put each token, or nothing, in the place of each other one, or of nothing."""
     counts = Counter(
-        (old[0], "" if extra else target[at])
+        ("".join(old), "" if extra else target[at])
         for (_, target), found in zip(pairs, scripts, strict=True)
         for at, extra, old in found
-        if old and old[0] in known and (extra or target[at] in known)
     )
-    return [(old, new, count) for (old, new), count in counts.items()]
+    known, writable = {"", *fitted["tokens"]}, {"", *fitted["writable"]}
+    return [(old, new, count) for (old, new), count in counts.items() if old in known and new in writable]
+
+
+def oddness(habits: Sequence[tuple[str, str, int]], vocabulary: Vocabulary) -> Ints:
+    """How unusual each edit is, [old id or 0, 1 + place of the new token or 0], on a logarithmic scale.
+
+    Many scripts are equally short, above all where the two sides share few tokens. The least odd is the
+    natural one, which a policy can learn.
+    """
+    rarest = max((count for _, _, count in habits), default=1) * 2
+    table = np.full((vocabulary.size, 1 + len(vocabulary.writable)), round(2 * np.log(rarest)), np.int8)
+    for old, new, count in habits:
+        row, column = vocabulary.ids.get(old, 0), 1 + vocabulary.place[vocabulary.ids.get(new, 0)]
+        table[row, column] = round(2 * np.log(rarest / 2 / count))
+    return table
 
 
 def _commonest(counts: Counter[str], most: int) -> list[str]:

@@ -4,7 +4,7 @@ An action is a tag: keep (which at the end stops), delete, substitute a token, o
 at the end of the source, so it can only write and stop.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from functools import cached_property
 
 import numpy as np
@@ -62,12 +62,12 @@ class OnePass(Featured, Positioned):
     def _place(self, states: States) -> Ints:
         return np.asarray(self.starts[states.example] + states.data[:, _AT])
 
-    def token(self, states: States) -> Ints:
+    def _token(self, states: States) -> Ints:
         """The id [N] of the source token that each state is at, or 0 at the end."""
         return self.ids[self._place(states)]
 
     def legal(self, states: States) -> Ints:
-        token = self.token(states)
+        token = self._token(states)
         legal = np.tile(np.arange(self.slots[0], dtype=np.int32), (len(states), 1))
         legal[(token == 0) | (token >= self.vocabulary.size), DELETE : self.insert] = -1
         legal[states.data[:, _INSERTS_LEFT] == 0, self.insert :] = -1
@@ -81,7 +81,7 @@ class OnePass(Featured, Positioned):
         return np.where(np.arange(self.slots[0]) == KEEP, np.log(odds), 0).astype(np.float32)
 
     def step(self, states: States, actions: Ints) -> States:
-        tag, token, data = actions[:, 0], self.token(states), states.data.copy()
+        tag, token, data = actions[:, 0], self._token(states), states.data.copy()
         rows, inserts = np.arange(len(data)), tag >= self.insert
         written = np.where(tag == KEEP, token, self.written[tag])
         data[rows, _OUTPUT + data[:, _WRITTEN]] = written
@@ -118,7 +118,7 @@ class OnePass(Featured, Positioned):
 
     def name(self, states: States, actions: Ints) -> list[str]:
         names = []
-        for example, token, tag in zip(states.example, self.token(states), actions[:, 0], strict=True):
+        for example, token, tag in zip(states.example, self._token(states), actions[:, 0], strict=True):
             old, new = self.vocabulary.decode([token, self.written[tag]], self.texts[example])
             if tag >= SUBSTITUTE:
                 names.append(f"insert {new!r}" if tag >= self.insert else f"replace {old!r} by {new!r}")
@@ -182,36 +182,23 @@ class OnePassLoss(Loss):
 class OnePassReference(Reference):
     """Reaches the least loss from any state, unless the insertions left are too few for that.
 
-    Where the two sides share few tokens, many alignments cost the same. So that it follows a natural one, it
-    prefers to keep, and then the edit that is most usual for the token: `habits` counts (old id, new id or 0).
+    Its first tag is on the way that is least odd, by the `oddness` of `fitting`.
     """
 
-    def __init__(self, space: OnePass, goals: Goals, habits: Mapping[tuple[int, int], int]) -> None:
-        self.space, self.habits = space, habits
+    def __init__(self, space: OnePass, goals: Goals, oddness: Ints) -> None:
+        self.space = space
         self.tables = one_pass_costs.tables(
-            space.ids, space.starts, goals.ids, goals.starts, space.vocabulary.place, space.width
+            space.ids, space.starts, goals, space.vocabulary.place, oddness, space.width
         )
 
-    def _best(self, states: States) -> tuple[Floats, Bools]:
+    def _best(self, states: States) -> tuple[Floats, Ints]:
         example = states.example.astype(np.int32)
         return one_pass_costs.best_tags(
             self.tables, example, *self.space.cursor(states), *self.space.output(states), self.space.insert
         )
 
     def best(self, states: States) -> Ints:
-        best = self._best(states)[1]
-        row, tag = best.nonzero()
-        counts = best.sum(axis=1)
-        tied = np.flatnonzero((counts[row] > 1) & (tag < self.space.insert) & ~best[row, KEEP])
-        edits = zip(
-            self.space.token(states)[row[tied]].tolist(), self.space.written[tag[tied]].tolist(), strict=True
-        )
-        usual = np.zeros(len(row))
-        usual[tied] = [self.habits.get(edit, 0) for edit in edits]
-        tag = tag[np.lexsort((-usual, row))]
-        table = np.full((len(states), counts.max(), 1), -1, np.int32)
-        table[row, np.arange(len(row)) - starts_of(counts)[row], 0] = tag
-        return table
+        return self._best(states)[1][:, :, None]
 
     def cost_to_go(self, states: States) -> Floats:
         return self._best(states)[0]

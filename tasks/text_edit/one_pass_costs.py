@@ -8,15 +8,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from l2s.arrays import Bools, Floats, Ints, kernel, starts_of
-from l2s.tasks.text_edit.scripts import EDITS_PER_ERROR
+from l2s.arrays import Floats, Ints, kernel, starts_of
+from l2s.tasks.text_edit.scripts import EDITS_PER_ERROR, Goals
 
 KEEP, DELETE, SUBSTITUTE = range(3)  # then one tag to substitute each writable token, and one to insert it
 
-# A cost is loss * _COUNT + insertions, with the loss in edits.
-_COUNT = 1 << 20
-_EDIT, _INSERT, _ERROR = _COUNT, _COUNT + 1, _COUNT * EDITS_PER_ERROR
-_NEVER = 1 << 60
+# A cost is three numbers in one, the weightiest first: the loss in edits, oddness, and insertions.
+_ODD, _EDIT = 1 << 18, 1 << 40
+_ERROR = _EDIT * EDITS_PER_ERROR
+_NEVER = 1 << 61
 
 
 class Tables(NamedTuple):
@@ -27,6 +27,7 @@ class Tables(NamedTuple):
     targets: Ints
     target_starts: Ints
     place: Ints  # [V] among the writable tokens, or -1
+    oddness: Ints
     height: int
     starts: Ints
     rest: Ints  # [i, j] the cost of source[i:] against target[j:]
@@ -36,13 +37,14 @@ class Tables(NamedTuple):
 
 
 def tables(
-    sources: Ints, source_starts: Ints, targets: Ints, starts: Ints, place: Ints, width: int
+    sources: Ints, source_starts: Ints, goals: Goals, place: Ints, oddness: Ints, width: int
 ) -> Tables:
+    targets, starts = goals.ids, goals.starts
     height = max(width, int(np.diff(source_starts).max())) + 1
     cells = starts_of((np.diff(starts) + 1) * height)
     empty = (np.zeros(cells[-1], np.int64), np.zeros(cells[-1], np.int32))
     cached = np.zeros((len(starts) - 1, height), np.int32)
-    made = Tables(sources, source_starts, targets, starts, place, height, cells, *empty, cached)
+    made = Tables(sources, source_starts, targets, starts, place, oddness, height, cells, *empty, cached)
     _fill(made)
     return made
 
@@ -57,22 +59,22 @@ def _parts(tables: Tables, example: int) -> tuple[Ints, Ints, Ints, Ints]:
 
 @kernel
 def _options(
-    source: Ints, target: Ints, place: Ints, rest: Ints, i: int, j: int
+    source: Ints, target: Ints, place: Ints, oddness: Ints, rest: Ints, i: int, j: int
 ) -> tuple[int, int, int, int]:
     """The cost from (i, j) of keeping, deleting, substituting target[j] and inserting it."""
     keep = delete = substitute = insert = _NEVER
     writes = j < len(target) and target[j] < len(place) and place[target[j]] >= 0
     if writes:
-        insert = rest[i, j + 1] + _INSERT
+        insert = rest[i, j + 1] + _EDIT + oddness[0, 1 + place[target[j]]] * _ODD + 1
     if i == len(source):
         return (len(target) - j) * _ERROR, delete, substitute, insert
     keep = rest[i + 1, j] + _ERROR
     if j < len(target):
         keep = min(keep, rest[i + 1, j + 1] + (source[i] != target[j]) * _ERROR)
     if source[i] < len(place):
-        delete = rest[i + 1, j] + _EDIT
+        delete = rest[i + 1, j] + _EDIT + oddness[source[i], 0] * _ODD
         if writes:
-            substitute = rest[i + 1, j + 1] + _EDIT
+            substitute = rest[i + 1, j + 1] + _EDIT + oddness[source[i], 1 + place[target[j]]] * _ODD
     return keep, delete, substitute, insert
 
 
@@ -84,7 +86,9 @@ def _fill(tables: Tables) -> None:
         for i in range(len(source), -1, -1):
             for j in range(len(target), -1, -1):
                 missed = rest[i, j + 1] + _ERROR if j < len(target) else _NEVER
-                rest[i, j] = min(missed, min(_options(source, target, tables.place, rest, i, j)))
+                rest[i, j] = min(
+                    missed, min(_options(source, target, tables.place, tables.oddness, rest, i, j))
+                )
 
 
 @kernel
@@ -110,17 +114,19 @@ def best_tags(
     outputs: Ints,
     lengths: Ints,
     first_insert: int,
-) -> tuple[Floats, Bools]:
+) -> tuple[Floats, Ints]:
     """The cost-to-go [N], NaN where it would take too many insertions, and the best legal tags [N, C]."""
     losses = np.empty(len(examples))
-    best = np.zeros((len(examples), 2 * first_insert - SUBSTITUTE), np.bool_)
-    costs = np.empty(best.shape[1], np.int64)
+    costs = np.empty(2 * first_insert - SUBSTITUTE, np.int64)
+    best, most = np.full((len(examples), len(costs)), -1, np.int32), 1
     for row, example in enumerate(examples):
         source, target, rest, distances = _parts(tables, example)
         so_far = _distances(outputs[row, : lengths[row]], target, tables.cached[example], distances)
         costs[:] = _NEVER
         for j in range(len(target) + 1):
-            keep, delete, substitute, insert = _options(source, target, tables.place, rest, at[row], j)
+            keep, delete, substitute, insert = _options(
+                source, target, tables.place, tables.oddness, rest, at[row], j
+            )
             before = so_far[j] * _ERROR
             costs[KEEP] = min(costs[KEEP], before + keep)
             costs[DELETE] = min(costs[DELETE], before + delete)
@@ -128,10 +134,11 @@ def best_tags(
                 place = tables.place[target[j]]
                 costs[SUBSTITUTE + place] = min(costs[SUBSTITUTE + place], before + substitute)
                 costs[first_insert + place] = min(costs[first_insert + place], before + insert)
-        least = costs.min() // _COUNT
-        best[row] = (costs // _COUNT == least) & (costs % _COUNT <= inserts_left[row])
-        losses[row] = least / EDITS_PER_ERROR
-        if not best[row].any():
+        least = costs.min() // _EDIT
+        tags = np.flatnonzero((costs // _EDIT == least) & (costs % _ODD <= inserts_left[row]))
+        best[row, : len(tags)] = tags[np.argsort(costs[tags], kind="mergesort")]
+        losses[row], most = least / EDITS_PER_ERROR, max(most, len(tags))
+        if not len(tags):
             legal = costs if inserts_left[row] else costs[:first_insert]
-            best[row, legal.argmin()], losses[row] = True, np.nan
-    return losses, best
+            best[row, 0], losses[row] = legal.argmin(), np.nan
+    return losses, best[:, :most].copy()

@@ -1,6 +1,6 @@
 """The loss of the games, and their references."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -48,22 +48,19 @@ class EditLoss(Loss):
 class Optimal(Reference):
     """Reaches the least loss that the steps left allow, and says done when no edit helps.
 
-    It follows the paper's script, unless it is given `habits`: counts of (old id, new id or 0). Then it takes
-    the leftmost edit that is most usual for its token, as an odd one of equal cost may destroy a clue.
+    It follows the paper's script or, given the `oddness` of `fitting`, the least odd of the leftmost edits.
     """
 
-    def __init__(
-        self, game: Game, goals: Goals, same_as_loss: bool, habits: Mapping[tuple[int, int], int]
-    ) -> None:
-        self.game, self.goals, self.same_as_loss, self.habits = game, goals, same_as_loss, habits
+    def __init__(self, game: Game, goals: Goals, same_as_loss: bool, oddness: Ints | None) -> None:
+        self.game, self.goals, self.same_as_loss, self.oddness = game, goals, same_as_loss, oddness
 
     def best(self, states: States) -> Ints:
         _, found = _search(self.game, self.goals, states, self.game.steps_left(states), True)
-        if self.habits:
+        if self.oddness is not None:
             row, left, right, token = found.T
             old = self.game.text(states)[0][row, left] * (left < right)
-            edits = zip(old.tolist(), token.clip(0).tolist(), strict=True)
-            found = found[np.lexsort(([-self.habits.get(edit, 0) for edit in edits], left, row))]
+            odd = self.oddness[old, 1 + self.game.vocabulary.place[token.clip(0)]]
+            found = found[np.lexsort((odd, left, row))]
         row = found[:, 0]
         counts = np.bincount(row, minlength=len(states))
         best = np.full((len(states), counts.max(initial=1), len(self.game.slots)), -1, np.int32)

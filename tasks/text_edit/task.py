@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, Literal, cast
 
 import numpy as np
 
+from l2s.arrays import Ints
 from l2s.errors import UserError
 from l2s.files.splits import find_splits
 from l2s.files.text import STDIN, Reading
@@ -68,9 +69,8 @@ class TextEdit(Task):
         return Rules(writes, changes, changes and writes and self.options.script == "levenshtein", place)
 
     @cached_property
-    def _habits(self) -> dict[tuple[int, int], int]:
-        ids = self.vocabulary.ids
-        return {(ids[old], ids.get(new, 0)): count for old, new, count in self.fitted.get("habits", ())}
+    def _oddness(self) -> Ints:
+        return fitting.oddness(self.fitted.get("habits", ()), self.vocabulary)
 
     def step_limit(self, length: int) -> int:
         """The longest training script and a little more, scaled up for longer inputs. Empty ones get none."""
@@ -103,8 +103,12 @@ class TextEdit(Task):
     def make_reference(self, name: str, space: Game | OnePass, targets: Sequence[str]) -> Reference:
         goals = self._goals(space.texts, targets, self.options.checker and name == "optimal")
         if isinstance(space, OnePass):
-            return OnePassReference(space, goals, self._habits)
-        return AlwaysAdds(space) if name == "poor" else Optimal(space, goals, name == "optimal", self._habits)
+            return OnePassReference(space, goals, self._oddness)
+        return (
+            AlwaysAdds(space)
+            if name == "poor"
+            else Optimal(space, goals, name == "optimal", self._oddness if self.game == "edit" else None)
+        )
 
     def references(self) -> Sequence[str]:
         if self.game != "aor" or self.options.space != "game":
