@@ -1,7 +1,10 @@
 """Mistakes that the user can correct."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from difflib import get_close_matches
+from typing import TypeVar
+
+_T = TypeVar("_T")
 
 
 class UserError(Exception):
@@ -14,6 +17,14 @@ def unknown(kind: str, name: str, known: Iterable[str]) -> UserError:
     close = get_close_matches(name.lower(), names, n=1)
     guess = f" Did you mean {close[0]!r}?" if close else ""
     return UserError(f"There is no {kind} {name!r}.{guess} Choose from: {', '.join(names) or '(none)'}.")
+
+
+def returned(hook: str, value: _T, kind: type) -> _T:
+    """What a task's method returned, if it is of the kind that it should be."""
+    if not isinstance(value, kind):
+        wanted = "a dictionary" if kind is Mapping else "a list of examples"
+        raise UserError(f"The task's `{hook}` must return {wanted}, and it returned {value!r:.80}.")
+    return value
 
 
 class Interrupted(KeyboardInterrupt):

@@ -25,6 +25,12 @@ def load_task(named: Any) -> Task:
     if inspect.isclass(found) and issubclass(found, Task):
         if missing := sorted(found.__abstractmethods__):
             raise UserError(f"The task {found.__name__} lacks these methods: {', '.join(missing)}.")
+        try:
+            inspect.signature(found).bind()
+        except TypeError:
+            raise UserError(
+                f"The task {found.__name__} needs arguments. Declare them as `options`, or pass an instance."
+            ) from None
         found = found()
     if not isinstance(found, Task):
         raise UserError(f"{named!r} is not a task: derive it from l2s.SimpleTask or l2s.Task.")

@@ -3,14 +3,14 @@
 import copy
 import json
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Self
 
 import numpy as np
 
-from l2s.errors import UserError
+from l2s.errors import UserError, returned
 from l2s.files.jsonl import read_records
 from l2s.files.splits import find_splits
 from l2s.files.text import Reading
@@ -170,7 +170,7 @@ class Task(ABC):
     def examples(self, items: Sequence[Any]) -> list[Example]:
         """Examples from `Example`s, or else from (input, target) pairs, or bare inputs if none is needed."""
         examples = []
-        for number, item in enumerate(items, 1):
+        for number, item in enumerate(returned("read` or `generate", items, Iterable), 1):
             if isinstance(item, Example):
                 pair = item
             elif not self.needs_targets:

@@ -7,7 +7,7 @@ from typing import Any, Literal, Self
 
 import numpy as np
 
-from l2s.arrays import Array, Floats, Ints
+from l2s.arrays import Array, Floats, Ints, kernel
 from l2s.options import NoOptions, Positive
 from l2s.search.lesson import Lesson
 from l2s.space import Driver, ListedSpace, Space, States
@@ -75,7 +75,7 @@ class ListScorer(Scorer):
 
     def act(self, states: States) -> Ints:
         legal, scores = self._scored(states)
-        return self.space.actions(legal[np.arange(len(legal)), scores.argmax(axis=1)])
+        return self.space.actions(_best(legal, scores))
 
     def top(self, states: States, k: int) -> Ints:
         legal, scores = self._scored(states)
@@ -87,6 +87,19 @@ class ListScorer(Scorer):
         odds = np.exp(scores - scores.max(axis=1, keepdims=True))
         share: Floats = (odds * (legal == actions[:, :1])).sum(axis=1) / odds.sum(axis=1)
         return share
+
+
+@kernel
+def _best(legal: Ints, scores: Floats) -> Ints:
+    """The first legal action [N] with the highest score. NumPy's argmax is slow on short rows."""
+    best = np.empty(len(legal), legal.dtype)
+    for row in range(len(legal)):
+        action, top = legal[row, 0], scores[row, 0]
+        for column in range(1, legal.shape[1]):
+            if scores[row, column] > top or action < 0:
+                action, top = legal[row, column], scores[row, column]
+        best[row] = action
+    return best
 
 
 class Learner(ABC):

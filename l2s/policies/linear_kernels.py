@@ -61,6 +61,9 @@ def score_fixed(weights: Floats, rows: Sparse, scores: Floats) -> None:
                     coming = _slot(ids[min(at + _AHEAD, last)], mask)
                     _prefetch(weights, coming)
                     _prefetch(weights, coming + width - one)
+                    if width > 17:  # more than two cache lines
+                        for line in range(np.uint64(16), width, np.uint64(16)):
+                            _prefetch(weights, coming + line)
                 first = _slot(ids[at], mask) + action
                 value = values[at] if len(values) else np.float32(1)
                 a += value * weights[first & mask]
@@ -76,14 +79,15 @@ def score_fixed(weights: Floats, rows: Sparse, scores: Floats) -> None:
 def score_coded(weights: Floats, rows: Sparse, codes: Ints, scores: Floats) -> None:
     """Add to `scores` [R, C] what each row gives the actions with `codes` [R, C]."""
     starts, ids, values = rows
-    mask = np.uint64(len(weights) - 1)
+    mask, totals = np.uint64(len(weights) - 1), np.empty(codes.shape[1], np.float32)
     for row in range(len(scores)):
-        for action in range(codes.shape[1]):
-            code, total = np.uint64(codes[row, action]), np.float32(0)
-            for at in range(np.uint64(starts[row]), np.uint64(starts[row + 1])):
-                value = values[at] if len(values) else np.float32(1)
-                total += value * weights[(_slot(ids[at], mask) + code) & mask]
-            scores[row, action] += total
+        totals[:] = 0
+        for at in range(np.uint64(starts[row]), np.uint64(starts[row + 1])):
+            slot, value = _slot(ids[at], mask), values[at] if len(values) else np.float32(1)
+            for action in range(len(totals)):
+                totals[action] += value * weights[(slot + np.uint64(codes[row, action])) & mask]
+        for action in range(len(totals)):
+            scores[row, action] += totals[action]
 
 
 @kernel

@@ -40,7 +40,7 @@ def load_data(setup: Setup) -> Data:
     found: dict[str, Sequence[Any]] = dict(task.read_folder(flags.data, reading)) if flags.data else {}
     if generated:
         # The seed is left out, so that runs with different seeds are scored on the same examples.
-        found = {split: list(task.generate(split, stream(f"generate {split}"))) for split in SPLITS}
+        found = {split: task.generate(split, stream(f"generate {split}")) for split in SPLITS}
     splits = {split: task.examples(items) for split, items in found.items()}
     splits |= {split: load_examples(task, source, reading) for split, source in named.items()}
     for split, examples in splits.items():

@@ -1,12 +1,13 @@
 """Fits a task and a policy to the training set, from scratch or going on from earlier runs."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from l2s.errors import UserError
+from l2s.errors import UserError, returned
 from l2s.options import changed
 from l2s.policies.base import Policy, Weights
 from l2s.runs.config import Setup, policy_class
@@ -35,7 +36,7 @@ def fit_workshop(setup: Setup, examples: Sequence[Example], earlier: Earlier) ->
         raise UserError("The runs of --init-from and --reference have different vocabularies.")
     basis = earlier.start or earlier.teacher
     task = setup.task.having(fitted=basis.task if basis else {})
-    task = task.having(fitted=as_stored(task.fit(examples) or {}))
+    task = task.having(fitted=as_stored(_fit(task, examples)))
     encoded = task.training_set(examples)
     source = setup.flags.reference
     if earlier.teacher and setup.reference_run:
@@ -59,6 +60,18 @@ def fit_policy(setup: Setup, workshop: Workshop, earlier: Earlier) -> Policy:
             raise UserError(f"These settings give the policy other sizes than it has in {flags.init_from}.")
         policy = policy.with_weights(start.weights[int(np.argmax(start.shares))])
     return policy
+
+
+def _fit(task: Task, examples: Sequence[Example]) -> Mapping[str, Any]:
+    before = dict(vars(task))
+    fitted = task.fit(examples)
+    for name, value in vars(task.having()).items():
+        if name not in before or value is not before[name]:
+            raise UserError(
+                f"`fit` set self.{name}, which the run would not keep. "
+                "Return it in a dictionary, and read it from self.fitted."
+            )
+    return returned("fit", fitted, Mapping)
 
 
 def _shapes(weights: Weights) -> dict[str, tuple[int, ...]]:

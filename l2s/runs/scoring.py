@@ -1,12 +1,13 @@
 """Scores of a policy, or of the reference, on labelled examples."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from l2s.arrays import Ints
+from l2s.errors import returned
 from l2s.search.predictor import Predictor, in_batches
 from l2s.search.rollin import path_losses, walk
 from l2s.space import Paths, Reference, Space
@@ -60,7 +61,8 @@ class HeldOut:
         return ({"loss": float(np.mean(losses))} if losses else {}) | self._metrics(task, outputs), outputs
 
     def _metrics(self, task: Task, outputs: Sequence[Any]) -> Scores:
-        return {name: float(value) for name, value in task.metrics(self.examples, outputs).items()}
+        scores = returned("metrics", task.metrics(self.examples, outputs), Mapping)
+        return {name: float(value) for name, value in scores.items()}
 
     def _targets(self, rows: Ints) -> list[Any]:
         return [self.examples[row].target for row in rows]

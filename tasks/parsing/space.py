@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cached_property
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -68,12 +69,17 @@ class ParseSpace(Featured, Positioned):
         return words[:, : -(-used // 8)].copy()
 
     def outputs(self, paths: Paths) -> list[Tree]:
-        trees = [[(0, self.root)] * length for length in self.length(paths.ends).tolist()]
+        starts, count = starts_of(self.length(paths.ends)), len(self.relations)
         child, head = self.arcs(paths.states, paths.actions)
-        made = np.stack([paths.path, child, head, paths.actions[:, 1]], axis=1)[head > 0]
-        for path, word, parent, relation in made.tolist():
-            trees[path][word - 1] = (parent, self.relations[relation])
-        return list(trees)
+        codes, made = np.zeros(starts[-1], np.int64), head > 0
+        codes[(starts[paths.path] + child - 1)[made]] = (head * count + paths.actions[:, 1] % count)[made]
+        # Equal arcs share a tuple: with one for each word, collecting garbage took a fifth of prediction.
+        arcs = {
+            code: (code // count, self.relations[code % count] if code else self.root)
+            for code in np.unique(codes).tolist()
+        }
+        flat = list(map(arcs.__getitem__, codes.tolist()))
+        return [flat[start:end] for start, end in pairwise(starts.tolist())]
 
     def describe(self, states: States) -> list[str]:
         lines = []

@@ -119,3 +119,18 @@ def test_sparse_tables_are_stored_small_and_come_back_exactly(tmp_path):
 def test_the_linear_policy_learns_a_real_treebank(task, options, floors, real_data, tmp_path):
     run = l2s.train(task, data=real_data / "ud-ewt", out=tmp_path, quiet=True, **options)
     assert all(run.dev[name] > floor for name, floor in floors.items()), run.dev
+
+
+@pytest.mark.parametrize(
+    ("hooks", "message"),
+    [
+        ({"fit": lambda self, examples: setattr(self, "vocabulary", [])}, "would not keep"),
+        ({"fit": lambda self, examples: None}, "must return a dictionary"),
+        ({"metrics": lambda self, examples, outputs: 0.5}, "must return a dictionary"),
+        ({"goals": lambda self: {"accuracy": "maximize"}}, '"max" or "min"'),
+        ({"__init__": lambda self, size: None}, "needs arguments"),
+    ],
+)
+def test_a_task_that_breaks_its_contract_is_told_how(hooks, message, tmp_path):
+    with pytest.raises(l2s.UserError, match=message):
+        train(tmp_path, type("Faulty", (Tagging,), hooks))
