@@ -2,8 +2,9 @@
 
 import keyword
 import re
+import site
 import sys
-from importlib.metadata import packages_distributions
+from importlib.machinery import PathFinder
 from pathlib import Path
 
 from l2s.errors import UserError
@@ -63,7 +64,8 @@ def write_template(name: str) -> Path:
     kind = "".join(part[:1].upper() + part[1:] for part in re.split(r"[\W_]+", path.stem))
     if not kind.isidentifier() or keyword.iskeyword(kind) or kind in ("NAMES", "OTHERS"):
         raise UserError(f"No class can be named after {path.stem!r}. Choose a name such as my_task.")
-    if path.stem in sys.stdlib_module_names or path.stem in {"l2s", *packages_distributions()}:
+    installed = PathFinder.find_spec(path.stem, site.getsitepackages())
+    if installed or path.stem in {"l2s", *sys.stdlib_module_names}:
         raise UserError(f"{path.name} would hide the module {path.stem} from Python. Choose another name.")
     try:
         with path.open("x", encoding="utf-8") as file:

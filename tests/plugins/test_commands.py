@@ -21,6 +21,7 @@ def test_new_names_the_class_after_the_file_and_never_overwrites(cli):
         ("2fast", "No class can be named"),
         ("random", "would hide"),
         ("l2s", "would hide"),
+        ("numpy", "would hide"),
         ("no/such", "Cannot write"),
     ],
 )
