@@ -7,6 +7,7 @@ _POINTER: dict[str, dict[str, Any]] = {
         "width": 16,
         "embedding": 12,
         "waves": 0,
+        "log_waves": 0,
         "operands": 5,
         "first_layers": 2,
         "second_layers": 1,
@@ -14,7 +15,15 @@ _POINTER: dict[str, dict[str, Any]] = {
         "minibatch": 200,
     },
     "aes": {"width": 16, "window": 3, "weight_decay": 0.1},
-    "aec": {"width": 96, "embedding": 12, "waves": 0, "first_layers": 1, "operands": 5, "window": 8},
+    "aec": {
+        "width": 96,
+        "embedding": 12,
+        "waves": 0,
+        "log_waves": 0,
+        "first_layers": 1,
+        "operands": 5,
+        "window": 8,
+    },
     "edit": {"width": 96, "numbers": False, "second_layers": 1, "window": 3, "dropout": 0.1},
 }
 _EPOCHS = {"aor": 10, "aes": 12, "aec": 10, "edit": 10}

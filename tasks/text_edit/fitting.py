@@ -77,7 +77,8 @@ def fit(
     if options.space == "tagging" or (options.space == "game" and game == "edit"):
         fitted["habits"] = _habits(pairs, scripts, fitted)
     if options.noise:
-        fitted["noise"] = noise.estimate((pair[1], changes(*pair, game == "aes")) for pair in pairs)
+        faults = ((pair[1], changes(*pair, game == "aes")) for pair in pairs)
+        fitted["noise"] = noise.estimate(faults, options.even_noise)
     return fitted
 
 

@@ -72,15 +72,13 @@ class DualDecoder(SlotNetwork):
         return choose_all(choose, rows, [self.verdict(passes) for passes in self.read(memory, guess)])
 
 
-def value_features(tokens: Sequence[str], scale: float, waves: int) -> Floats:
-    """[len(tokens), F]: an integer's size, its logarithm, and waves of its size. Other tokens get zeros.
-
-    The logarithm gets one slow wave only. With fast ones, a network memorises rare products.
-    """
+def value_features(tokens: Sequence[str], scale: float, waves: int, log_waves: int) -> Floats:
+    """[len(tokens), F]: an integer's size and its logarithm, and waves of both. Other tokens get zeros."""
     integer = np.array([is_integer(token) for token in tokens])
     value = np.array([float(token) if is_integer(token) else 0.0 for token in tokens])[:, None]
     log = np.log(np.maximum(value, 0.5))
-    angles = np.hstack([value * 2 * np.pi / np.geomspace(3 * scale, scale / 8, waves), log[:, :waves]])
+    periods, log_rates = np.geomspace(3 * scale, scale / 8, waves), np.geomspace(1, scale / 5, log_waves)
+    angles = np.hstack([value * 2 * np.pi / periods, log * log_rates])
     sizes = np.tanh(np.hstack([value / scale - 0.5, log / np.log(scale) - 0.5]) / 4) * 16
     return np.asarray(np.hstack([sizes, np.sin(angles), np.cos(angles)]) * integer[:, None], np.float32)
 

@@ -21,6 +21,7 @@ _GAMES: dict[str, tuple[GameName, ...]] = {
     "order": ("aes",),
     "checker": ("aor",),
     "noise": ("aes", "aec", "edit"),
+    "even_noise": ("aes", "aec", "edit"),
     "integers": ("aor", "aes", "aec"),
     "length": ("aor", "aes", "aec"),
     "equations": ("aor", "aes", "aec"),
@@ -40,6 +41,7 @@ class Options:
     order: Literal["left-right-token", "left-token-right", "token-left-right"] = "left-right-token"
     checker: bool = False  # any true equation is a goal
     noise: Probability = 0.0  # the chance that a pass meets a fresh corruption of a target
+    even_noise: bool = False  # all kinds of fault that a token has had are equally likely
     threshold: Probability = 0.0  # an edit of lower confidence is not made
     # Generated data: the paper's N, L and D.
     integers: Size | None = None
@@ -53,6 +55,8 @@ class Options:
             for name, games in _GAMES.items()
             if self.game not in games
         }
+        if not self.noise:
+            unused["even_noise"] = "there is no noise"
         if self.space != "game":
             idle = ["script", "order", "checker"] + ["threshold"] * (self.space == "end2end")
             unused |= dict.fromkeys(idle, f"space={self.space} does not use it")

@@ -73,7 +73,7 @@ class PointerNetwork(DualDecoder):
         def head(slot: Slot) -> nn.Module:
             if slot in POSITIONS:
                 return _Points(inner, width)
-            return _Names(inner, sizes[slot], written if slot == "token" else None, options.waves > 0)
+            return _Names(inner, sizes[slot], written if slot == "token" else None)
 
         self.first_heads = nn.ModuleDict({slot: head(slot) for slot in layout[:-1] if slot != "right"})
         self.second_heads = nn.ModuleDict({slot: head(slot) for slot in layout[1:] if slot != "right"})
@@ -179,11 +179,11 @@ class _Points(nn.Module):
 
 
 class _Names(nn.Module):
-    """Scores done, and each verb or token. Without waves, values alone could not single out an integer."""
+    """Scores done, and each verb or token."""
 
-    def __init__(self, inner: int, size: int, values: Floats | None, by_value_alone: bool) -> None:
+    def __init__(self, inner: int, size: int, values: Floats | None) -> None:
         super().__init__()
-        self.embed = Embedding(size, inner, values, 0.5 * inner**-0.5, by_value_alone)
+        self.embed = Embedding(size, inner, values, spread=0.5 * inner**-0.5)
 
     def forward(self, slot: Tensor, states: Tensor) -> Tensor:
         return slot @ self.embed.table().T

@@ -37,6 +37,7 @@ class EditorOptions(NetworkOptions):
     dropout: Share = 0.0
     numbers: bool = False  # whether integers are also embedded by their value
     waves: Count = 3  # how many periods that embedding has
+    log_waves: Count = 3  # and how many in the logarithm of the value
     minibatch: Size = 100  # states in one step of the optimiser
 
 
@@ -64,9 +65,8 @@ class Editor(NetworkPolicy):
     def values(self) -> Floats | None:
         if not self.options.numbers:
             return None
-        return value_features(
-            self.editing.vocabulary.tokens, max(self.fitted["largest"], 10), self.options.waves
-        )
+        scale, options = max(self.fitted["largest"], 10), self.options
+        return value_features(self.editing.vocabulary.tokens, scale, options.waves, options.log_waves)
 
     def tokens(self, texts: Ints, lengths: Ints) -> tuple[Tensor, Tensor]:
         """Padded texts, with a column to spare, as `SlotNetwork.encode` takes them."""

@@ -45,3 +45,13 @@ def test_with_the_checker_any_true_equation_is_demonstrated():
     assert (
         {target for _, target in fresh} == set(arithmetic.solutions("2 2 4")) == {"2 + 2 == 4", "2 * 2 == 4"}
     )
+
+
+def test_even_noise_brings_up_rare_kinds_of_fault():
+    pairs = [("( 3 + 3 ) == 6", "6 == 6")] * 19 + [("( 2 * 3 ) == 6", "6 == 6")]
+    products = {}
+    for even in (False, True):
+        fresh = fresh_pairs(fitted(pairs, game="aes", noise=1, even_noise=even), pairs)
+        products[even] = np.mean(["*" in source for source, _ in fresh])
+    assert products[False] < 0.12
+    assert 0.4 < products[True] < 0.6
