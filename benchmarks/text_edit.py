@@ -144,6 +144,7 @@ def systems(bench: Bench, columns: Sequence[str]) -> None:
             splits = {split: task.generate(split, rng) for split in ("train", "test")}
         for system, algo, policy, settings, published in _cells(column):
             shared = {"width": 32, "lr": 0.01, "batch": BATCH, "chunk": BATCH, "minibatch": STATES}
+            shared |= {"cap": 4, "labels": "first"} if algo == "ta" else {}
             data = {"train": splits["train"], "test": splits["test"]}
             run = bench.train(
                 Budgeted(), algo=algo, policy=policy, epochs=1, settings=options | shared | settings, **data
@@ -172,7 +173,7 @@ def _cells(column: str) -> Iterator[tuple[str, str, str, Row, tuple[float, ...]]
 def lols(bench: Bench, parts: Sequence[str]) -> None:
     splits = bench.splits("aor")
     data = {"train": splits["train"], "test": splits["test"]}
-    start = bench.train(algo="ta", epochs=4, settings={"game": "aor"}, **data)
+    start = bench.train(algo="ta", epochs=4, settings={"game": "aor", "cap": 1}, **data)
 
     def note(table: str, key: Row, run: l2s.Run) -> None:
         values = {"eq_acc": run.test["eq_acc"], "cpu_s": run.results["train_cpu_s"]}
@@ -182,7 +183,9 @@ def lols(bench: Bench, parts: Sequence[str]) -> None:
     again: Row = {"init_from": start.path, **data}
     checked = {"checker": True, "lr": 2e-3}
     if "adds" in (parts or ["adds"]):
-        note("lols", {"then": "ta"}, bench.train(algo="ta", epochs=5, settings={"lr": 2e-3}, **again))
+        note(
+            "lols", {"then": "ta"}, bench.train(algo="ta", epochs=5, settings={"lr": 2e-3, "cap": 1}, **again)
+        )
         note(
             "lols",
             {"then": "tg, any true equation"},
@@ -205,7 +208,7 @@ DEMOS: dict[str, Row] = {
     "ta": {"algo": "ta"},
     "lols": {"algo": "lols", "beta": 0.5},
     "lols from scratch": {"algo": "lols", "beta": 0.5, "settings": {"warmup": 0}},
-    "ta for as long as lols": {"algo": "ta", "epochs": 8},
+    "ta for as long as lols": {"algo": "ta", "epochs": 2},
 }
 
 

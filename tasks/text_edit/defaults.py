@@ -2,12 +2,12 @@
 
 from typing import Any
 
+_BY_SIZE = {"waves": 0, "log_waves": 0}  # among ten integers, waves only help to memorise
 _POINTER: dict[str, dict[str, Any]] = {
     "aor": {
+        **_BY_SIZE,
         "width": 16,
         "embedding": 12,
-        "waves": 0,
-        "log_waves": 0,
         "operands": 5,
         "first_layers": 2,
         "second_layers": 1,
@@ -16,27 +16,48 @@ _POINTER: dict[str, dict[str, Any]] = {
     },
     "aes": {"width": 16, "window": 3, "weight_decay": 0.1},
     "aec": {
+        **_BY_SIZE,
         "width": 96,
-        "embedding": 12,
-        "waves": 0,
-        "log_waves": 0,
-        "first_layers": 1,
-        "operands": 5,
-        "window": 8,
+        "layers": 2,
+        "embedding": 16,
+        "decoder_width": 96,
+        "second_layers": 1,
+        "window": 1,
+        "weight_decay": 0.1,
     },
-    "edit": {"width": 96, "numbers": False, "second_layers": 1, "window": 3, "dropout": 0.1},
+    "edit": {
+        "width": 96,
+        "numbers": False,
+        "decoder_width": 96,
+        "second_layers": 1,
+        "window": 2,
+        "dropout": 0.1,
+        "minibatch": 32,
+    },
 }
-_EPOCHS = {"aor": 10, "aes": 12, "aec": 10, "edit": 10}
+_ONE_PASS: dict[str, dict[str, Any]] = {
+    "linear": {"epochs": 5, "bits": 22},
+    "neural": {
+        "width": 96,
+        "layers": 1,
+        "embedding": 24,
+        "hidden": 96,
+        "dropout": 0.1,
+        "lr": 0.01,
+        "batch": 48,
+    },
+}
 
 
 def defaults(game: str, algo: str, policy: str, generated: bool) -> dict[str, Any]:
-    chosen: dict[str, Any] = {"epochs": _EPOCHS[game], "batch": 256, "chunk": 128, "cap": 1, "distinct": True}
-    if policy == "pointer":
-        chosen |= {"lr": 5e-3} | _POINTER[game]
+    chosen: dict[str, Any] = {"epochs": 10, "batch": 256, "chunk": 128, "distinct": True}
+    chosen |= {"lr": 5e-3, **_POINTER[game]} if policy == "pointer" else _ONE_PASS.get(policy, {})
     if game == "aec":
-        chosen |= {"labels": "all", "cap": 6}
+        chosen |= {"labels": "all"}
+    if game == "edit":
+        chosen |= {"cap": 2}
     if algo == "lols":
-        chosen |= {"warmup": 0.25, "steps": 1, "top": 2}
-    if generated and game == "aes":
-        chosen |= {"epochs": 4}
+        chosen |= {"warmup": 0.25, "cap": 1, "steps": 1, "top": 2}
+    if generated and game == "aes" and policy == "pointer":
+        chosen |= {"epochs": 2 if algo == "ta" else 4}
     return chosen

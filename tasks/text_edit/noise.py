@@ -27,8 +27,8 @@ def _sites(target: Sequence[str]) -> list[str]:
 def estimate(pairs: Iterable[tuple[Sequence[str], Sequence[Change]]], even: bool) -> dict[str, Any]:
     """The model, as JSON values, from each target and its changes.
 
-    What a token was in the sources is kept by kind. If `even`, a kind is all that differs only in its integers,
-    so that rare kinds come up as often as common ones. Otherwise there is one kind.
+    What a token was in the sources is kept by kind. If `even`, a kind is all that differs only in its
+    integers, so that rare kinds come up as often as common ones. Otherwise there is one kind.
     """
     seen: Counter[str] = Counter()
     counts: dict[str, list[int]] = defaultdict(lambda: [0, 0])
