@@ -36,7 +36,7 @@ FOLDS = 5
 COSINES = (0.05, 0.1, 0.15, 0.2, 0.25, 0.3, 0.4, 0.5, 0.6, 0.8)
 SALIENCES = (0, 0.1, 0.2, 0.3, 0.4, 0.6)
 RECIPE = {"config": HERE / "recipes" / "timeline.toml"}
-LS = {"settings": {"loss": "dice", "focus": 0, "beta": 0.5}}
+LS = {"epochs": 1, "settings": {"loss": "dice", "focus": 0, "beta": 0.5}}
 LEARNED: dict[str, dict[str, Any]] = {
     "default": RECIPE,
     "LOLS, F1 loss": RECIPE | {"settings": {"loss": "f1"}},

@@ -36,9 +36,7 @@ def scikit(module: str) -> Any:
     try:
         return importlib.import_module(f"sklearn.{module}")
     except ImportError:
-        raise UserError(
-            "Training the timeline task needs scikit-learn: pip install 'learning-to-search[timeline]'."
-        ) from None
+        raise UserError("Training the timeline task needs scikit-learn: pip install scikit-learn") from None
 
 
 @dataclass(frozen=True)
@@ -97,15 +95,20 @@ def fit_encoder(examples: Sequence[Example]) -> Encoder:
     features = np.concatenate([each.features for each in heard])
     home = np.repeat(np.arange(len(events)), [len(event.sentences) for event in events])
     goals = np.concatenate([_goals(*example) for example in examples])
-    grown_on, forest = _grow(features, goals, home, rng)
+    grown_on, (roots, nodes, cuts, leaves) = _grow(features, goals, home, rng)
     some = features[rng.permutation(len(features))[:5_000]]
-    static = _static(_estimate(some, *forest), some)
+    static = _static(_estimate(some, roots, nodes, cuts, leaves), some)
+    latent_row, latent = _fit_latent(heard, buckets, rng)
     return Encoder(
         np.array([_fingerprint(event) for event in events], np.int64),
         evidence,
-        *_fit_latent(heard, buckets, rng),
+        latent_row,
+        latent,
         grown_on,
-        *forest,
+        roots,
+        nodes,
+        cuts,
+        leaves,
         static.mean(axis=0),
         static.std(axis=0) + np.float32(0.01),
     )

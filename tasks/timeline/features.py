@@ -21,7 +21,7 @@ _CONTEXT = (
     *("sentences_before", "hours", "gap", "rate", "burst", "document_run"),
 )
 FEATURES = (*SURFACE, *_CONTEXT)
-_WIDTH = len(_CONTEXT)
+_ROW = np.dtype([(name, np.float32) for name in _CONTEXT])
 
 # The running totals of a stream.
 _COUNT, _STEMS, _NORM, _START, _CLOCK, _HOUR, _DAY, _DOCUMENT, _RUN, _CENTRAL = range(10)
@@ -71,7 +71,8 @@ class Listener:
             self._counts,
             self._totals,
         )
-        return Described(np.concatenate([words.surface, context], axis=1), *terms)
+        columns = context.view(np.float32).reshape(-1, len(_CONTEXT))
+        return Described(np.concatenate([words.surface, columns], axis=1), *terms)
 
 
 @kernel
@@ -100,9 +101,9 @@ def _describe(
     lift: Floats,
     counts: Floats,
     totals: Floats,
-) -> tuple[Floats, Ints, Array, Floats, Floats]:
+) -> tuple[Array, Ints, Array, Floats, Floats]:
     n = len(time)
-    out = np.zeros((n, _WIDTH), np.float32)
+    out = np.zeros(n, _ROW)
     size = np.zeros(n, np.int32)
     terms = np.zeros((n, TERMS), np.uint32)
     weights, topical = np.zeros((n, TERMS), np.float32), np.zeros((n, TERMS), np.float32)
@@ -115,18 +116,19 @@ def _describe(
         length = max(len(own), 1)
         # A page that was never split into sentences counts for no more than a long sentence.
         voice = min(1.0, 40 / length)
-        whole = 0
+        whole = 0  # a hash of the sentence
         for i in range(len(own)):
             word_lift, pairs = lift[own[i, 0] & known], counts[1, own[i, 2] & bucket]
-            row[4] += word_lift / length
-            row[6] = max(row[6], word_lift)
-            row[7] += lift[own[i, 1] & known] / length
-            row[8] += lift[own[i, 2] & known] / length
-            row[17] += (pairs == 0) / length
-            row[18] += np.log(np.float32(1) + pairs) / length
+            row["lift_mean"] += word_lift / length
+            row["lift_max"] = max(row["lift_max"], word_lift)
+            row["category_lift"] += lift[own[i, 1] & known] / length
+            row["pair_lift"] += lift[own[i, 2] & known] / length
+            row["unseen_pairs"] += (pairs == 0) / length
+            row["pair_count"] += np.log(np.float32(1) + pairs) / length
             whole = (whole * 31 + own[i, 2]) & bucket
-        row[5] = row[4] * np.sqrt(length)
+        row["lift_sum"] = row["lift_mean"] * np.sqrt(length)
 
+        # Rarity is an idf. Excess is the log of how much commoner a stem is in this stream than elsewhere.
         distinct = np.unique(own[:, 3])
         rarity, excess = np.empty(len(distinct)), np.empty(len(distinct))
         for i, stem in enumerate(distinct):
@@ -135,30 +137,30 @@ def _describe(
             excess[i] = max(np.log((seen + 200 * usual) / (totals[_STEMS] + 200) / usual), 0.0)
             for wanted in query:
                 if stem == wanted:
-                    row[0] += 1 / len(query)
-                    row[1] -= np.log(usual) / query_rarity
-                    row[2] = 1
+                    row["query_share"] += 1 / len(query)
+                    row["query_rarity"] -= np.log(usual) / query_rarity
+                    row["query_any"] = 1
             for wanted in named:
                 if stem == wanted:
-                    row[3] = 1
+                    row["category_named"] = 1
             share = seen / (totals[_COUNT] + 5)
-            row[9] += rarity[i] / len(distinct)
-            row[11] += excess[i] / len(distinct)
-            row[12] += (excess[i] > 1.5) / len(distinct)
-            row[13] += excess[i] * np.sqrt(share)
-            row[14] += rarity[i] ** 2 * seen
-            row[16] += rarity[i] * (seen == 0)
-            row[19] += max(lift[stem >> 1 & known], 0) / (1 + seen)
-            row[20] += excess[i] / (1 + seen)
+            row["rarity"] += rarity[i] / len(distinct)
+            row["topicality"] += excess[i] / len(distinct)
+            row["topical_share"] += (excess[i] > 1.5) / len(distinct)
+            row["topical_mass"] += excess[i] * np.sqrt(share)
+            row["centrality"] += rarity[i] ** 2 * seen
+            row["unseen_words"] += rarity[i] * (seen == 0)
+            row["fresh_mass"] += max(lift[stem >> 1 & known], 0) / (1 + seen)
+            row["rising_mass"] += excess[i] / (1 + seen)
         norm = np.sqrt((rarity**2).sum()) + 1e-9
-        row[10] = len(distinct) / length
-        row[13] = np.log1p(row[13])
-        row[14] /= norm * np.sqrt(totals[_NORM]) + 1e-9
-        row[15] = row[14] - totals[_CENTRAL] / max(totals[_COUNT], 1)
-        row[16] /= rarity.sum() + 1e-9
-        row[19], row[20] = np.log1p(10 * row[19]), np.log1p(row[20])
-        row[21] = np.log1p(counts[2, whole])
-        _keep_time(time[t], document[t], totals, row[22:])
+        row["variety"] = len(distinct) / length
+        row["topical_mass"] = np.log1p(row["topical_mass"])
+        row["centrality"] /= norm * np.sqrt(totals[_NORM]) + 1e-9
+        row["usual_centrality"] = row["centrality"] - totals[_CENTRAL] / max(totals[_COUNT], 1)
+        row["unseen_words"] /= rarity.sum() + 1e-9
+        row["fresh_mass"], row["rising_mass"] = np.log1p(10 * row["fresh_mass"]), np.log1p(row["rising_mass"])
+        row["repeats"] = np.log1p(counts[2, whole])
+        _keep_time(time[t], document[t], totals, row)
 
         kept = np.arange(len(distinct))
         if len(distinct) > TERMS:
@@ -168,6 +170,7 @@ def _describe(
         for place, k in enumerate(kept):
             terms[t, place], weights[t, place], topical[t, place] = distinct[k], rarity[k] / norm, excess[k]
 
+        # Only now does the sentence join the stream's memory.
         for i, stem in enumerate(distinct):
             totals[_NORM] += rarity[i] ** 2 * voice * (2 * counts[0, stem >> 1 & bucket] + voice)
             counts[0, stem >> 1 & bucket] += voice
@@ -175,14 +178,14 @@ def _describe(
             counts[1, own[i, 2] & bucket] += 1
         counts[2, whole] += 1
         totals[_STEMS] += voice * len(own)
-        totals[_CENTRAL] += row[14]
+        totals[_CENTRAL] += row["centrality"]
         totals[_COUNT] += 1
     return out, size, terms, weights, topical
 
 
 @kernel
-def _keep_time(time: float, document: int, totals: Floats, row: Floats) -> None:
-    """Move the stream's clock on, never back, and fill in the features from `sentences_before` on."""
+def _keep_time(time: float, document: int, totals: Floats, row: Array) -> None:
+    """Move the stream's clock on, never back, and fill in the features of time and order."""
     if totals[_COUNT] == 0:
         totals[_CLOCK] = time
         if np.isnan(totals[_START]):
@@ -193,9 +196,9 @@ def _keep_time(time: float, document: int, totals: Floats, row: Floats) -> None:
     totals[_DAY] = totals[_DAY] * np.exp(-hours / 24) + 1
     totals[_RUN] = totals[_RUN] + 1 if document != 0 and document == totals[_DOCUMENT] else 0
     totals[_DOCUMENT] = document
-    row[0] = np.log1p(totals[_COUNT])
-    row[1] = np.log1p(max(totals[_CLOCK] - totals[_START], 0) / 3600)
-    row[2] = np.log1p(60 * hours)
-    row[3] = np.log(totals[_HOUR])
-    row[4] = np.log(totals[_HOUR] / totals[_DAY])
-    row[5] = np.log1p(totals[_RUN])
+    row["sentences_before"] = np.log1p(totals[_COUNT])
+    row["hours"] = np.log1p(max(totals[_CLOCK] - totals[_START], 0) / 3600)
+    row["gap"] = np.log1p(60 * hours)
+    row["rate"] = np.log(totals[_HOUR])
+    row["burst"] = np.log(totals[_HOUR] / totals[_DAY])
+    row["document_run"] = np.log1p(totals[_RUN])

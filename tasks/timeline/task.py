@@ -77,8 +77,11 @@ class Timeline(Task):
         return ("greedy",)
 
     def defaults(self, algo: str, policy: str, generated: bool) -> Mapping[str, Any]:
-        # Beta is low because the reference makes up for any skip, so its roll-outs see little use in selecting.
+        # Beta is low: the reference makes up for any skip, so its roll-outs see little use in selecting.
         return {"epochs": 2, "beta": 0.1, "weighted": True, "lr": 0.1, "bits": 16}
+
+    def unused_options(self) -> Mapping[str, str]:
+        return {"max_tokens": "a sentence may be of any length, and max_sentences limits an event"}
 
     # Examples
 
@@ -182,10 +185,13 @@ class Timeline(Task):
         if self.options.threshold is not None:
             return {}
         streams, goal = self.encode([example.input for example in dev]), next(iter(self.goals()))
-        threshold = best_threshold(
-            predictor, streams, self.options.max_similarity, lambda outputs: self.metrics(dev, outputs)[goal]
-        )
-        return {"threshold": threshold}
+
+        def merits(outputs: Sequence[Sequence[int]]) -> list[float]:
+            return [
+                self.metrics([example], [output])[goal] for example, output in zip(dev, outputs, strict=True)
+            ]
+
+        return {"threshold": best_threshold(predictor, streams, self.options.max_similarity, merits)}
 
     # Predictions
 
