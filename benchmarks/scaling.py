@@ -1,7 +1,7 @@
 """Two Ray actors against one core in process: python -m benchmarks.scaling [TREEBANK_DIR].
 
-Every batch is costed both ways in turn, so that both see the same work and the same machine. Times are wall
-time, so it needs two idle cores. Without a treebank, the plain tagger's sentences are generated.
+Every batch is costed both ways in turn, so that both see the same work and the same machine. Speed-ups are
+in wall time, so it needs two idle cores. Without a treebank, the plain tagger's sentences are generated.
 """
 
 import argparse
@@ -34,7 +34,14 @@ from l2s.search.chance import stream
 from l2s.search.predictor import Ensemble
 from l2s.tasks import toy_language
 
-_TIMED = {"update": (Online, "learn"), "end": (Passes, "_end_pass"), "broadcast": (Actors, "broadcast")}
+_SERIAL = {"update": (Online, "learn"), "rest": (Passes, "_end_pass")}
+_PARTS = {
+    **_SERIAL,
+    "broadcast": (Actors, "broadcast"),
+    "driver": (Actors, "run"),
+    "in process": (InProcess, "run"),
+}
+_WALL = {f"{part}, wall": method for part, method in _PARTS.items()}
 
 
 @dataclass
@@ -55,57 +62,51 @@ class BothWays:
     def run(self, jobs: Sequence[Job], ensemble: Ensemble) -> list[Report]:
         if jobs[0].pass_ == len(self.marks):
             self.marks.append(dict(self.totals))
-        started = time.perf_counter()
-        expected = self.alone.run(jobs, ensemble)
-        between, cpu = time.perf_counter(), time.process_time()
-        reports = self.shared.run(jobs, ensemble)
-        spent = {
-            "in process": between - started,
-            "actors": time.perf_counter() - between,
-            "driver": time.process_time() - cpu,
-            "on actor": sum(report.cpu_s for report in reports),
-            "states": sum(report.states for report in reports),
-            "chunks": len(jobs),
-            "batches": 1,
-        }
+        expected, reports = self.alone.run(jobs, ensemble), self.shared.run(jobs, ensemble)
         assert [report.evaluations for report in reports] == [report.evaluations for report in expected]
-        for name, amount in spent.items():
-            self.totals[name] += amount
+        self.totals["on actor"] += sum(report.cpu_s for report in reports)
+        self.totals["states"] += sum(report.states for report in reports)
+        self.totals["chunks"] += len(jobs)
+        self.totals["batches"] += 1
         return reports
 
 
 def compare(out: Path, repeats: int, **options: Any) -> dict[str, Any]:
     """The first pass, in which actors load their code, is left out."""
     pool = BothWays()
-    with patch("l2s.parallel.pool.actors", pool.open), stopwatch(_TIMED, time.perf_counter, pool.totals):
+    with (
+        patch("l2s.parallel.pool.actors", pool.open),
+        stopwatch(_PARTS, time.process_time, pool.totals),
+        stopwatch(_WALL, time.perf_counter, pool.totals),
+    ):
         run = l2s.train(**options, algo="lols", beta=0.5, epochs=1 + repeats, workers=2, out=out, quiet=True)
-    passes = [
-        {name: later[name] - earlier[name] for name in later} for earlier, later in pairwise(pool.marks[1:])
-    ]
+    passes = [{name: end[name] - start[name] for name in end} for start, end in pairwise(pool.marks[1:])]
     total = {name: sum(one[name] for one in passes) for name in passes[0]}
-    per_chunk = {name: total[name] for name in ("in process", "on actor", "update")}
-    per_chunk |= {"rest": total["end"], "dispatch": max(0, total["driver"] - total["broadcast"])}
+    total["dispatch"] = total["driver"] - total["broadcast"]
+    costs = {name: total[name] / total["chunks"] for name in ("in process", "on actor", "dispatch", *_SERIAL)}
+    walls = [
+        (one["in process, wall"], one["driver, wall"], one["update, wall"] + one["rest, wall"])
+        for one in passes
+    ]
     training = run._record["settings"]["training"]
     return {
         "batch": training["batch"],
         "chunk": training["chunk"],
         "weights_mb": pool.weights_mb,
-        "states_per_s": [total["states"] / total[way] for way in ("in process", "actors")],
-        "costing_ratios": [one["in process"] / one["actors"] for one in passes],
-        "pass_ratios": [
-            (one["in process"] + one["update"] + one["end"]) / (one["actors"] + one["update"] + one["end"])
-            for one in passes
-        ],
-        "costs": {name: seconds / total["chunks"] for name, seconds in per_chunk.items()}
-        | {"broadcast": total["broadcast"] / total["batches"]},
+        "states_per_s": [total["states"] / total[f"{way}, wall"] for way in ("in process", "driver")],
+        "costing_ratios": [alone / shared for alone, shared, _ in walls],
+        "pass_ratios": [(alone + serial) / (shared + serial) for alone, shared, serial in walls],
+        "costs": costs | {"broadcast": total["broadcast"] / total["batches"]},
     }
 
 
 def dual_decoder(folder: Path, repeats: int, scale: float) -> dict[str, Any]:
     """After imitation, as LOLS starts by default: an untrained policy's roll-outs are not typical."""
-    options = {"task": "text_edit", "settings": {"equations": 3000}}
-    start = l2s.train(**options, algo="ta", epochs=2, out=folder / "start", quiet=True)
-    return compare(folder / "edit", repeats, **options, init_from=start.path, limit=round(1024 * scale))
+    start = l2s.train(
+        "text_edit", algo="ta", epochs=2, limit=round(3000 * scale), out=folder / "start", quiet=True
+    )
+    settings = {"equations": round(2190 * scale)}  # so that the training set is six whole batches
+    return compare(folder / "edit", repeats, task="text_edit", init_from=start.path, settings=settings)
 
 
 def plain_tagger(folder: Path, repeats: int, scale: float, treebank: Path | None) -> dict[str, Any]:

@@ -32,7 +32,7 @@ TECHNIQUES: dict[str, dict[str, Any]] = {
     "one sentence at a time": {"chunk": 1},
 }
 # Sentences for each measurement, so that the slowest side takes some seconds.
-SIZES = {"tagging": 6000, "parsing": 1000, "plain": 160, "neural": 256, "techniques": 500, "interpreted": 12}
+SIZES = {"tagging": 6000, "parsing": 1000, "plain": 200, "neural": 256, "techniques": 500, "interpreted": 12}
 _ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", "MKL_NUM_THREADS": "1"}
 
 Figures = dict[str, Any]

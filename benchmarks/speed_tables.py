@@ -188,7 +188,7 @@ def scaling_tables(results: Figures) -> dict[str, str]:
         "broadcast": "storing the weights, per batch",
     }
     measured += [
-        [f"{name}, ms", *(rounded(1000 * one[part]) for one in costs)] for part, name in parts.items()
+        [f"{name}, CPU-ms", *(rounded(1000 * one[part]) for one in costs)] for part, name in parts.items()
     ]
     projected = [
         [

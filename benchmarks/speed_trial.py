@@ -103,6 +103,8 @@ def _peak_mb() -> float:
 def main(*trials: str) -> None:
     if os.environ.get("NUMBA_DISABLE_JIT"):
         linear_kernels._prefetch = lambda *_: None  # it exists only as machine code
+        learn = linear_kernels.learn
+        linear_kernels.learn = lambda *arguments: float(learn(*arguments))  # as numba would convert it
         warnings.simplefilter("ignore", RuntimeWarning)  # hashes overflow by design
     for options in map(json.loads, trials):
         with tempfile.TemporaryDirectory() as folder:

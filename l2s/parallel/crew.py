@@ -166,8 +166,8 @@ class Crew:
         done, _ = ray.wait(list(self._awaited), timeout=None if working else _PATIENCE_SECONDS)
         if not done:
             raise UserError(
-                f"After {_PATIENCE_SECONDS} s, the Ray cluster has no free CPUs for {len(self._awaited)} "
-                f"of the {len(self._members)} workers. See `ray status`, or ask for fewer."
+                f"After {_PATIENCE_SECONDS} s, Ray has not started {len(self._awaited)} "
+                f"of the {len(self._members)} workers. Its CPUs may be taken: ask for fewer."
             )
         member, call = self._awaited.pop(done[0])
         try:

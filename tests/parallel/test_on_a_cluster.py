@@ -78,7 +78,7 @@ def test_a_busy_cluster_is_an_error_and_the_callers_own_connection_is_kept(clust
     monkeypatch.setattr("l2s.parallel.crew._PATIENCE_SECONDS", 1)
     with ray.init(cluster.address, log_to_driver=False):
         ray.util.placement_group([{"CPU": 1}] * 2).wait(60)
-        with pytest.raises(l2s.UserError, match="no free CPUs for 1 of the 1 workers"):
+        with pytest.raises(l2s.UserError, match="has not started 1 of the 1 workers"):
             list(side_by_side(abs, [1], 1))
         assert ray.is_initialized()
 
