@@ -52,6 +52,6 @@ def text_scores(
 
 def _edits(source: list[int], target: list[int]) -> Counter[tuple[str, int, int]]:
     return Counter(
-        (verb, at, -1 if verb == "delete" else target[to])
-        for verb, at, to in Levenshtein.editops(source, target)
+        (edit.tag, edit.src_pos, -1 if edit.tag == "delete" else target[edit.dest_pos])
+        for edit in Levenshtein.editops(source, target)
     )

@@ -101,13 +101,16 @@ def _table(path: Path, reading: Reading) -> Iterator[Record]:
         rows: Iterable[_Row] = _csv_rows(path, reading)
     else:
         rows = ((line, text.split("\t")) for line, text in reading.lines(path))
-    names, first = ["source", "target"], True
+    names, first, headed = ["source", "target"], True, False
     for line, cells in rows:
         if _blank(cells):
             yield line, "", ""
             continue
-        if (header := _header(cells)) and (first or header == names):
-            names = header
+        header = _header(cells)
+        if header and not first and not headed and "target" in header:
+            raise UserError(f"{place(path, line)}: this header has other rows above it. Remove them.")
+        if header and (first or header == names):
+            names, headed = header, True
             if reading.labelled and "target" not in names:
                 raise UserError(f"{place(path, line)}: the header names no column `target`.")
         elif not reading.labelled and names.index("source") < len(cells):
@@ -140,17 +143,17 @@ def _csv_rows(path: Path, reading: Reading) -> list[_Row]:
     if lines and (hint := re.fullmatch(r"sep=(.)\n", lines[0])):
         return _parsed(path, lines, hint[1])[1:]
     fits = {}
-    for delimiter in ",;":
+    for delimiter in ",;\t":
         rows = [cells for _, cells in _parsed(path, lines, delimiter, strict=False) if not _blank(cells)]
         if rows and _header(rows[0]):
             return _parsed(path, lines, delimiter)
         fits[delimiter] = sum(len(cells) >= 2 and _blank(cells[2:]) for cells in rows)
-    if fits[","] == fits[";"] > 0:
+    if fits[","] == fits[";"] > fits["\t"]:
         raise UserError(
             f"{path} has two columns whether commas or semicolons separate them. "
             "Give it a first line `source,target` or `source;target`."
         )
-    delimiter = max(fits, key=fits.__getitem__)
+    delimiter = max("\t,;", key=fits.__getitem__) if any(fits.values()) else ","
     return _parsed(path, lines, delimiter)
 
 

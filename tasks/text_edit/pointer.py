@@ -130,10 +130,10 @@ class PointerNetwork(DualDecoder):
                 value = torch.cat([_take(states, at), _take(embedded, near)], dim=1)
             readings.append(reader(value))
         scored = [self.layout.index(slot) for slot in self.second_heads]
-        inner = self.second(torch.stack([sum(readings[:at], summary) for at in scored], dim=1))
+        inner = self.second(torch.stack([sum(readings[:slot], summary) for slot in scored], dim=1))
         passes = [[logits] for logits in first] + [[] if self.layout[-1] != "right" else [_even(states)]]
-        for at, vectors, head in zip(scored, inner.unbind(dim=1), self.second_heads.values(), strict=True):
-            passes[at].append(head(vectors, states))
+        for slot, vectors, head in zip(scored, inner.unbind(dim=1), self.second_heads.values(), strict=True):
+            passes[slot].append(head(vectors, states))
         if self.local:
             of_verb = local.take_along_dim((actions[:, :1, None] - 1).clamp(min=0), dim=2)[:, :, 0]
             passes[1][-1] = passes[1][-1] + nn.functional.pad(of_verb, (1, 0))

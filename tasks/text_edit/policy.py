@@ -109,8 +109,8 @@ class _Cases(NamedTuple):
         for group in np.array_split(rows, max(round(len(rows) / size), 1)):
             counts = self.counts[group]
             own = np.repeat(starts[group] - starts_of(counts)[:-1], counts) + np.arange(counts.sum())
-            candidates = self.actions[own], self.regrets[own], [mask[own] for mask in self.masks]
-            groups.append(_Cases(self.texts[group], self.lengths[group], counts, *candidates))
+            actions, regrets, masks = self.actions[own], self.regrets[own], [mask[own] for mask in self.masks]
+            groups.append(_Cases(self.texts[group], self.lengths[group], counts, actions, regrets, masks))
         return groups
 
 
@@ -127,9 +127,8 @@ class GamePolicy(Editor):
         present = np.isfinite(lesson.regrets)
         states, actions = lesson.states[present.nonzero()[0]], lesson.actions[present]
         masks = [space.mask(states, actions[:, :slot]) for slot in range(len(space.slots))]
-        return _Cases(
-            *space.text(lesson.states), present.sum(axis=1), actions, lesson.regrets[present], masks
-        )
+        texts, lengths = space.text(lesson.states)
+        return _Cases(texts, lengths, present.sum(axis=1), actions, lesson.regrets[present], masks)
 
     def minibatches(self, prepared: Sequence[Any], rng: np.random.Generator) -> list[_Cases]:
         if not (parts := [cases for cases in prepared if cases is not None]):
