@@ -170,7 +170,7 @@ def _nugget_ids(record: Mapping[str, Any]) -> list[str]:
 def _name(value: Any, key: str) -> str:
     if isinstance(value, bool) or not isinstance(value, str | int):
         raise _Fault(f'"{key}" holds {value!r:.40}, where a string or a whole number is needed')
-    return normalize("NFC", str(value))
+    return normalize("NFC", str(value).strip())
 
 
 def _text(record: Mapping[str, Any], key: str, default: str | None = None) -> str:

@@ -30,18 +30,23 @@ class LiveSummary:
         self._predictor, self._encoder, self._listener = predictor, encoder, listener
         self._threshold, self._max_similarity = threshold, max_similarity
         self._heard = 0
+        self._space: SummarySpace | None = None  # of the selected sentences and one more
         self._selected = encoder.encode(listener, split([]))
         self._shown = np.zeros(0, np.int64)  # the selected ones that passed the similarity filter
 
     def takes(self, sentence: Sentence) -> bool:
-        given = len(self._selected.time)
-        stream = Stream.join([self._selected, self._encoder.encode(self._listener, split([sentence]))])
-        space = SummarySpace([stream], [self._threshold], given=given, heard=self._heard)
+        encoded, given = self._encoder.encode(self._listener, split([sentence])), len(self._selected.time)
+        if self._space is None:
+            self._space = SummarySpace(
+                [Stream.join([self._selected, encoded])], [self._threshold], given=given
+            )
+        space = self._space
+        space.offer(encoded, self._heard)
         self._heard += 1
         if self._predictor.driver(space).act(space.start())[0, 0] != SELECT:
             return False
-        self._selected = stream
-        if resembles(stream, given, self._shown, self._max_similarity):
+        self._selected, self._space = space.joined, None
+        if resembles(self._selected, given, self._shown, self._max_similarity):
             return False
         self._shown = np.append(self._shown, given)
         return True

@@ -14,17 +14,14 @@ from l2s.views import Featured, Rows, stable_hash
 SKIP, SELECT = 0, 1
 
 _ACTIONS = np.array([[SKIP, SELECT]], np.int32)
-_STATIC_IDS = np.array([stable_hash(f"sentence {name}") for name in STATIC], np.uint32)
-_SUMMARY_IDS = np.array([stable_hash(f"summary {name}") for name in SUMMARY], np.uint32)
+_STATIC_IDS = np.array([[stable_hash(f"sentence {name}") for name in STATIC]], np.uint32)
+_SUMMARY_IDS = np.array([[stable_hash(f"summary {name}") for name in SUMMARY]], np.uint32)
 # Roll-outs compare the same pairs over and over. Streams of up to this length remember the results.
 _REMEMBERED = 1_000
 
 
 class SummarySpace(Featured):
-    """Each stream once for each threshold.
-
-    To go on in mid-stream, `heard` steps have been taken, and the first `given` rows are what they selected.
-    """
+    """Each stream once for each threshold. Its first `given` rows are selected from the start."""
 
     slots = (2,)
 
@@ -34,10 +31,9 @@ class SummarySpace(Featured):
         thresholds: Sequence[float],
         max_similarity: float = 1,
         given: int = 0,
-        heard: int = 0,
     ) -> None:
         self.streams, self.joined = streams, Stream.join(streams)
-        self._max_similarity, self._given, self._heard = max_similarity, given, heard
+        self._max_similarity, self._given, self._heard = max_similarity, given, 0
         lengths = np.array([len(stream.time) for stream in streams], np.int64)
         self.length = lengths.repeat(len(thresholds))
         self.first = starts_of(lengths)[:-1].repeat(len(thresholds))  # each input's first row in `joined`
@@ -47,8 +43,17 @@ class SummarySpace(Featured):
         self._memo_first = np.where(pairs > 0, starts_of(pairs)[:-1], -1).repeat(len(thresholds))
         self._memo = np.zeros((pairs.sum(), 2), np.float32), np.zeros(pairs.sum(), np.uint64)
         bits = np.packbits(np.arange(64 * (self.step_bound // 64 + 1)) < given, bitorder="little")
-        first = States.first(bits.view(np.uint64)[None].repeat(len(self.length), axis=0))
-        self._start = States(first.example, first.step + heard, first.data)
+        self._start = States.first(bits.view(np.uint64)[None].repeat(len(self.length), axis=0))
+
+    def offer(self, sentence: Stream, heard: int) -> None:
+        """In a live stream, put the sentence that follows `heard` others in the one row after the given ones.
+
+        Making a new space for each sentence would take longer than deciding on it.
+        """
+        for column, value in zip(self.joined, sentence, strict=True):
+            column[-1:] = value
+        self._heard = heard
+        self._start = States(self._start.example, np.array([heard], np.int32), self._start.data)
 
     def start(self) -> States:
         return self._start
@@ -70,7 +75,8 @@ class SummarySpace(Featured):
         return self._bias.take(states.example, axis=0)
 
     def shared_features(self) -> Rows:
-        return Rows.table(_STATIC_IDS, self.joined.static[self._given :])
+        static = self.joined.static[self._given :]
+        return Rows.table(_STATIC_IDS.repeat(len(static), axis=0), static)
 
     def shared_row(self, states: States) -> Ints:
         return self.first.take(states.example) + (states.step - self._heard)
@@ -86,7 +92,7 @@ class SummarySpace(Featured):
             *self._memo,
             *arrays,
         )
-        return Rows.table(_SUMMARY_IDS, values)
+        return Rows.table(_SUMMARY_IDS.repeat(len(values), axis=0), values)
 
     def selected(self, states: States) -> list[Ints]:
         bits = np.unpackbits(np.ascontiguousarray(states.data).view(np.uint8), axis=1, bitorder="little")

@@ -225,7 +225,9 @@ class Timeline(Task):
 
 def _line(event: Event, sentence: Sentence) -> str:
     record = sentence.record or {"time": sentence.time, "text": sentence.text}
-    return json.dumps({"event": event.name, **record}, ensure_ascii=False) + "\n"
+    text = json.dumps({"event": event.name, **record}, ensure_ascii=False)
+    # Feeds that cut an emoji in half leave a lone surrogate, which only an escape can write.
+    return text.encode("utf-8", "backslashreplace").decode() + "\n"
 
 
 def _event_files(folder: Path) -> list[Path]:

@@ -169,6 +169,8 @@ def _rows(path: Path, reading: Reading, header: str) -> Iterator[tuple[int, list
                 raise UserError(f"{path}, line {number}: the columns must be, in order, {', '.join(names)}.")
             continue
         cells = line.split("\t")
+        if not "".join(cells[len(names) :]).strip():
+            del cells[len(names) :]
         if len(cells) == len(names):
             yield number, [_TRACK.sub("", cells[0].strip()), *map(str.strip, cells[1:-1]), cells[-1].rstrip()]
         else:

@@ -5,6 +5,7 @@ import unicodedata
 from collections.abc import Sequence
 from math import log1p
 from typing import TYPE_CHECKING, NamedTuple
+from zlib import crc32
 
 import numpy as np
 
@@ -57,7 +58,7 @@ def split(sentences: Sequence["Sentence"]) -> Words:
         own = _hashed(tokens)
         hashes += own
         lengths.append(len(own))
-        size, numbers = max(len(own), 1), sum(stem & 1 for stem in own)
+        size, numbers = max(len(own), 1), sum([stem & 1 for stem in own])
         surface.append(
             (
                 log1p(len(text.split())),
@@ -86,4 +87,4 @@ def _tokens(text: str) -> list[str]:
 
 
 def _hashed(tokens: Sequence[str]) -> list[int]:
-    return [stable_hash(token.lower()) & ~1 | token[0].isdigit() for token in tokens]
+    return [crc32(token.lower().encode()) & ~1 | token[0].isdigit() for token in tokens]

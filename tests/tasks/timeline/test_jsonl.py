@@ -52,7 +52,7 @@ def test_a_nugget_takes_what_it_does_not_declare_from_its_first_sentence(tmp_pat
         [
             OPENING,
             {**EARLY, "time": "86400", "document": None},
-            {**LATE, "nuggets": ["7", "é"], "position": 4.0},
+            {**LATE, "nuggets": ["7 ", "é"], "position": 4.0},
         ],
         [OPENING, json.loads(unicodedata.normalize("NFD", json.dumps(EARLY, ensure_ascii=False))), LATE],
     ],

@@ -102,6 +102,13 @@ def test_a_chosen_sentence_is_written_before_the_next_is_read(run, records, monk
     assert read_by_then == [index + 2 for index in run.predict(records[:1])[0]]
 
 
+def test_a_chosen_sentence_keeps_its_other_keys_and_any_text(run, monkeypatch):
+    sentence = {"time": 5, "text": "Café fire \ud83d", "url": "x"}
+    Pipe(monkeypatch, lines({"query": "fire", "sentences": [sentence]}))
+    (line,) = predict_file(under(run, threshold=-1e9), STDIN)
+    assert json.loads(line.encode()) == {"event": "fire", **sentence}
+
+
 def test_memory_does_not_grow_with_the_sentences_skipped(run, monkeypatch):
     held = []
 

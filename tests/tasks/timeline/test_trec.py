@@ -49,8 +49,9 @@ def test_a_duplicate_is_judged_as_its_original_and_stray_matches_are_dropped(tre
         lambda data: b"\n" + data.replace(b"\n", b"\n \t\n"),
         lambda data: data.partition(b"\n")[2],
         lambda data: data.replace(b"query_id", b"Query_ID"),
+        lambda data: data.replace(b"\n", b"\t\n"),
     ],
-    ids=["byte-order mark", "crlf", "no final newline", "blank lines", "no header", "capitals"],
+    ids=["byte-order mark", "crlf", "no final newline", "blank lines", "no header", "capitals", "last tab"],
 )
 def test_files_as_people_save_them_read_the_same(trec_folder, change):
     clean = contents(trec_folder)
