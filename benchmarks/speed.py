@@ -122,7 +122,7 @@ class Bench:
         return self.against_vw("tagging", *parts, LOLS, "benchmarks.vw_builtin", "tagging")
 
     def parsing(self) -> Figures:
-        parts = self.sized("parsing"), self.part(self.test, 1000)
+        parts = self.sized("parsing"), self.part(self.test, None)
         return self.against_vw("parsing", *parts, LOLS, "benchmarks.vw_builtin", "parsing")
 
     def plain(self) -> Figures:

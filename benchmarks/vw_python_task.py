@@ -8,7 +8,6 @@ With a third argument, `afresh`, an example is built for each prediction, as a p
 import json
 import random
 import sys
-import time
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -16,7 +15,7 @@ from typing import Any
 from vowpalwabbit import pyvw
 
 from benchmarks.speed_treebank import sentences
-from benchmarks.vw_builtin import line, timed_workspace
+from benchmarks.vw_builtin import line, timed_workspace, user_time
 from examples.plain_tagger import PlainTagger, word_features
 
 Sentence = list[tuple[str, int | None]]  # each word's features, and its tag
@@ -46,7 +45,7 @@ def main(train_file: str, test_file: str, way: str = "once") -> None:
     train, test = sentences(Path(train_file)), sentences(Path(test_file))
     random.Random(0).shuffle(train)
     ids = {tag: number for number, tag in enumerate(sorted({w.upos for s in train for w in s}), 1)}
-    started = time.process_time()
+    started = user_time()
     labelled, bare = (
         [
             [
@@ -60,17 +59,17 @@ def main(train_file: str, test_file: str, way: str = "once") -> None:
         ]
         for part in (train, test)
     )
-    times = {"features_s": time.process_time() - started}
+    times = {"features_s": user_time() - started}
     bits = PlainTagger().defaults("lols", "linear", False)["bits"]
     workspace, times["start_s"] = timed_workspace(
         f"-b {bits} --search {len(ids)} --search_task hook --search_rollin policy --search_rollout policy"
     )
     task = workspace.init_search_task({"once": Tagger, "afresh": Afresh}[way])
-    started = time.process_time()
+    started = user_time()
     task.learn(labelled)
-    trained = time.process_time()
+    trained = user_time()
     guesses = [tag for sentence in bare for tag in task.predict(sentence)]
-    times |= {"train_s": trained - started, "predict_s": time.process_time() - trained}
+    times |= {"train_s": trained - started, "predict_s": user_time() - trained}
     right = [guess == ids.get(w.upos) for guess, w in zip(guesses, (w for s in test for w in s), strict=True)]
     print(json.dumps(times | {"score": 100 * sum(right) / len(right)}))
 
