@@ -16,8 +16,14 @@ COINS = ("grid", "--task", "tests.analysis.tasks:Coins", "--out", "grid")
 
 
 @pytest.fixture
-def grid(tmp_path, monkeypatch):
-    monkeypatch.setattr(grids, "png", lambda figure: b"")  # drawing takes longer than these runs
+def undrawn(monkeypatch):
+    """Leaves out the heat map, which takes longer than these runs."""
+    monkeypatch.setattr(grids, "heat_map", lambda results: None)
+    monkeypatch.setattr(grids, "png", lambda figure: b"")
+
+
+@pytest.fixture
+def grid(tmp_path, undrawn):
     return lambda task=Coins, **options: analysis.grid(task, out=tmp_path / "grid", quiet=True, **options)
 
 
@@ -68,7 +74,7 @@ def test_the_command_ends_with_a_table_a_csv_file_and_a_heat_map(cli):
     assert all(any(Path("grid", row["run"], "tensorboard").iterdir()) for row in rows)
 
 
-def test_json_output_is_one_object_with_a_record_for_each_run(cli):
+def test_json_output_is_one_object_with_a_record_for_each_run(cli, undrawn):
     printed = json.loads(cli(*COINS, "--algo", "tg,lols", "--seed", 5, "--json").stdout)
     assert [(run["algo"], run["beta"], run["seed"]) for run in printed["runs"]] == [
         ("tg", None, 5),
@@ -177,7 +183,7 @@ def test_ctrl_c_keeps_the_finished_runs_and_says_how_to_go_on(cli, monkeypatch):
     assert [row["status"] for row in rows_of("grid")] == ["done", "unfinished"]
 
 
-def test_a_config_file_gives_axes_and_flags_override_them(cli):
+def test_a_config_file_gives_axes_and_flags_override_them(cli, undrawn):
     Path("grid.toml").write_text(
         'seeds = 2\nalgo = ["tg", "dagger"]\n[set]\nlr = [0.1, 0.2]\ncoins = [1, 5]\n'
     )
