@@ -33,7 +33,7 @@ def plan(out: Path) -> dict[str, tuple[str, str, list[str]]]:
     flags = {name: (recipe, data, text.split()) for name, (recipe, data, text) in runs.items()}
     for task, recipe in (("tag", "tag-linear"), ("parse", "parse-linear")):
         weak, bandit = str(out / f"weak.{task}"), ["--algo", "bandit", "--epochs", "3"]
-        flags[f"weak.{task}"] = (recipe, "ud-ewt", ["--limit", "100", "--set", "batch=8"])
+        flags[f"weak.{task}"] = (recipe, "ud-ewt", ["--limit", "300", "--set", "batch=8"])
         flags[f"bandit.{task}.scratch"] = (recipe, "ud-ewt", bandit)
         flags[f"bandit.{task}.scratch-no-baseline"] = (recipe, "ud-ewt", [*bandit, "--set", "baseline=false"])
         flags[f"bandit.{task}.from-weak"] = (

@@ -158,6 +158,10 @@ class ListedSpace(Space):
         """Amounts [N, C] or [C] that policies add to the scores of `legal` when they choose."""
         return None
 
+    def takes_label(self, first: Ints) -> Bools:
+        """Which of the first slots [N] need a label. The others keep -1."""
+        return np.ones(len(first), bool)
+
     def actions(self, first: Ints) -> Ints:
         """Whole actions [..., S] with these first slots and no label."""
         if len(self.slots) == 1:

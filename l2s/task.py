@@ -41,6 +41,8 @@ class Task(ABC):
     prediction_options: tuple[str, ...] = ()
     """The options that may be changed for a trained run."""
 
+    _fixed_options: tuple[str, ...] = ()  # those that must be the same as in a run that is built on
+
     needs_targets: bool = True
 
     # Search

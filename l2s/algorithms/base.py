@@ -16,6 +16,8 @@ from l2s.search.search import Search
 class Online:
     """One policy rolls in, rolls out and learns. Its average is the result."""
 
+    whole_passes = False  # whether a pass that the clock cut short is of no use
+
     def __init__(self, policy: Policy, objective: Objective) -> None:
         self.policy, self.learner = policy, policy.learner(objective)
 

@@ -29,6 +29,8 @@ class Searn(Algorithm, Costing):
 class Rounds(Online):
     """A pass is a round. The mixture stands still while a new classifier learns from all its examples."""
 
+    whole_passes = True  # a barely trained classifier would get the largest share
+
     def __init__(self, policy: Policy, objective: Objective, alpha: float) -> None:
         self.untrained, self.objective, self.alpha = policy, objective, alpha
         self.classifiers: list[Policy] = []

@@ -16,6 +16,8 @@ def write(pieces: Iterable[str], out: Path | None) -> None:
 
         if not out.parent.is_dir():
             raise UserError(f"Cannot write {out}: there is no folder {out.parent}.")
+        if out.is_dir():
+            raise UserError(f"Cannot write {out}: it is a folder.")
         content = "".join(pieces).encode()
         if out.is_symlink() or (
             out.exists() and not out.is_file()

@@ -11,7 +11,7 @@ import l2s
 from l2s.cli import flags
 from l2s.cli.output import score_table, write
 from l2s.errors import UserError
-from l2s.text import trace_lines
+from l2s.text import printable, trace_lines
 
 File = Annotated[Path, typer.Argument(help="The input; - is standard input.", metavar="FILE")]
 
@@ -51,8 +51,7 @@ def evaluate(
     reading = loaded._reading(labelled=True, skip_bad=skip_bad)
     scores = loaded._evaluate(file, reading)
     if reading.skipped:
-        print(
-            f"Left out {len(reading.skipped)} broken record(s). The first: {reading.skipped[0]}",
-            file=sys.stderr,
-        )
+        from l2s.files.text import left_out
+
+        print(printable(left_out(reading.skipped)), file=sys.stderr)
     write([json.dumps(scores) + "\n" if as_json else score_table({file.name: scores})], None)

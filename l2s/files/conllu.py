@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from l2s.files.blocks import Block, Line, paragraphs, rewritten
+from l2s.files.splits import find_splits
 from l2s.files.text import Reading, extension
 
 COLUMNS = ("id", "form", "lemma", "upos", "xpos", "feats", "head", "deprel", "deps", "misc")
@@ -17,6 +18,13 @@ _FIRST_ROW = re.compile(r"(1|1-\d+|0\.1)(\t[^\t]*){9}")
 def is_conllu(path: Path, lines: Iterable[Line]) -> bool:
     first = next((line for _, line in lines if line.strip() and not line.startswith("#")), "")
     return extension(path) == ".conllu" or bool(_FIRST_ROW.fullmatch(first.strip()))
+
+
+def find_treebank(folder: Path) -> dict[str, Path]:
+    """A folder's splits. If it has CoNLL-U files only they count, since UD ships plain text beside them."""
+    if any(extension(path) == ".conllu" for path in folder.glob("*")):
+        return find_splits(folder, lambda path: extension(path) == ".conllu")
+    return find_splits(folder)
 
 
 def sentences(path: Path, lines: Iterable[Line], reading: Reading) -> Iterator[Block]:

@@ -8,8 +8,8 @@ from l2s.errors import UserError
 
 _NAMES = {
     "train": re.compile(r"(?<![a-z])train(ing)?(?![a-z])"),
-    "dev": re.compile(r"(?<![a-z])(dev(el(opment)?)?|val(id(ation)?)?)(?![a-z])"),
-    "test": re.compile(r"(?<![a-z])test(ing)?(?![a-z])"),
+    "dev": re.compile(r"(?<![a-z])(dev(el(opment)?)?|val(id(ation)?)?|testa)(?![a-z])"),
+    "test": re.compile(r"(?<![a-z])test(ing|b)?(?![a-z])"),
 }
 
 

@@ -61,9 +61,14 @@ class Reading:
                         )
                     if not line.isascii() or "\0" in line:
                         _require_utf8(path, number, line)
+                        line = line.removeprefix("\ufeff")  # where files were joined
                     yield number, line
         except (OSError, EOFError, zlib.error) as error:
             raise UserError(f"Cannot read {path}: {getattr(error, 'strerror', None) or error}.") from None
+
+
+def left_out(skipped: list[str]) -> str:
+    return f"Left out {len(skipped)} broken record(s). The first: {skipped[0]}"
 
 
 def place(path: Path, line: int) -> str:

@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import torch
@@ -17,10 +17,10 @@ from torch.nn.functional import cross_entropy
 
 from l2s.arrays import Floats, Ints, starts_of, summing_kernel
 from l2s.options import Share, Size
-from l2s.policies.base import ListScorer, Objective
+from l2s.policies.base import ListScorer, Objective, Weights
 from l2s.policies.network import NetworkOptions, NetworkPolicy
 from l2s.policies.objectives import objective_values
-from l2s.policies.token_network import Text, TokenNetwork, Vocabulary
+from l2s.policies.token_network import UNKNOWN, Text, TokenNetwork, Vocabulary
 from l2s.search.lesson import Lesson
 from l2s.space import Space, States
 from l2s.task import Task
@@ -76,6 +76,14 @@ class Neural(NetworkPolicy):
             self.fitted["slots"],
             self.options,
         )
+
+    def with_weights(self, weights: Weights) -> Self:
+        """Words, characters and tags that the weights have no row for start as the unknown one."""
+        policy = super().with_weights(weights)
+        for name, module in policy.network.named_modules():
+            if isinstance(module, torch.nn.Embedding):
+                module.weight.data[len(weights[f"{name}.weight"]) :] = module.weight.data[UNKNOWN]
+        return policy
 
     def bind(self, space: Positioned) -> ListScorer:
         return NeuralScorer(space, self.network, self.vocabulary)
@@ -158,7 +166,9 @@ class NeuralScorer(ListScorer):
             for a in (self.layout.rows(states), actions[:, 0])
         )
         with torch.no_grad():
-            labels = self.network.label_scores(self.device_table, rows, first).argmax(dim=1)
+            labels = self.network.label_scores(self.device_table, rows, first)[
+                :, : self.space.slots[1]
+            ].argmax(dim=1)
         return np.stack([actions[:, 0], labels.cpu().numpy()], axis=1, dtype=np.int32)
 
 

@@ -11,7 +11,7 @@ from torch.nn.functional import embedding_bag
 from l2s.arrays import Ints
 from l2s.policies.bilstm import BiLSTM
 
-_UNKNOWN, _EDGE, _PADDING, _RESERVED = 0, 1, 2, 3
+UNKNOWN, _EDGE, _PADDING, _RESERVED = 0, 1, 2, 3
 _LETTERS = 16  # a longer word keeps its start and its end
 _CHARACTER_SIZE, _WINDOW = 24, 5
 _RARITY = 1.0  # in training, a word seen n times is taken for unknown with probability r / (r + n)
@@ -39,13 +39,13 @@ class Vocabulary:
         distinct: dict[str, int] = {}
         word = [distinct.setdefault(form, len(distinct)) for columns in tokens for form in columns[0]]
         tags = [
-            [ids.get(tag, _UNKNOWN) for columns in tokens for tag in columns[column]]
+            [ids.get(tag, UNKNOWN) for columns in tokens for tag in columns[column]]
             for column, ids in enumerate(self.tags, 1)
         ]
         return Text(
             np.array([len(columns[0]) for columns in tokens], np.int64),
             np.array(word, np.int64),
-            np.array([self.words.get(form.lower(), _UNKNOWN) for form in distinct], np.int64),
+            np.array([self.words.get(form.lower(), UNKNOWN) for form in distinct], np.int64),
             np.array([self._spelling(form) for form in distinct], np.int64).reshape(-1, _LETTERS),
             np.array(tags, np.int64).reshape(len(tags), len(word)).T,
         )
@@ -53,7 +53,7 @@ class Vocabulary:
     def _spelling(self, form: str) -> list[int]:
         half = _LETTERS // 2 - 1
         letters = form if len(form) <= 2 * half else form[:half] + form[-half:]
-        ids = [_EDGE, *(self.characters.get(letter, _UNKNOWN) for letter in letters), _EDGE]
+        ids = [_EDGE, *(self.characters.get(letter, UNKNOWN) for letter in letters), _EDGE]
         return ids + [_PADDING] * (_LETTERS - len(ids))
 
 
@@ -89,7 +89,7 @@ class TokenNetwork(nn.Module):
             return torch.cat([self.absent, *self.marks])
         ids = words[word]
         if self.training:
-            ids = ids.masked_fill(torch.rand_like(ids, dtype=torch.float) < self.unknown_rate[ids], _UNKNOWN)
+            ids = ids.masked_fill(torch.rand_like(ids, dtype=torch.float) < self.unknown_rate[ids], UNKNOWN)
         parts = [self.words(ids), self._spell(spellings).index_select(0, word)]
         if self.tags:
             parts.append(torch.stack([table(tags[:, at]) for at, table in enumerate(self.tags)]).sum(dim=0))

@@ -1,7 +1,7 @@
 """From flags and a TOML file to everything that a run is made of."""
 
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Annotated, Any
@@ -14,7 +14,7 @@ from l2s.files.text import Limits, Reading
 from l2s.options import Positive, Probability, Size, changed, names
 from l2s.policies.base import Objective, Policy
 from l2s.registry import load_object, load_task, stored_name
-from l2s.runs.store import Store
+from l2s.runs.store import RECORDED_FLAGS, Store
 from l2s.task import Task
 
 _EPOCHS = 5
@@ -29,7 +29,7 @@ class Flags:
     task: Any = "text_edit"
     algo: str | None = None
     policy: str | None = None
-    reference: Any = None  # a name, the directory of a run, or a function
+    reference: str | Path | Callable[..., Any] | None = None  # a name, the directory of a run, or a function
     settings: dict[str, Any] = field(default_factory=dict)
     data: Path | None = None
     train: Any = None  # a file, or a list of examples; so are dev and test
@@ -62,6 +62,8 @@ class Flags:
         base = self
         if "epochs" in given or "minutes" in given:
             base = replace(base, epochs=None, minutes=None)
+        if "data" in given:
+            base = replace(base, dev=None, test=None)
         if "data" in given or "train" in given:
             base = replace(base, data=None, train=None)
         return changed(base, {**given, "settings": {**self.settings, **settings, **short}})
@@ -99,11 +101,10 @@ class Setup:
     @property
     def reference_run(self) -> Path | None:
         reference = self.flags.reference
-        return None if reference is None or reference in self.task.references() else Path(reference)
+        return None if reference is None or reference in self.task.references() else Path(str(reference))
 
     def record(self) -> dict[str, Any]:
         """All that decides the result, but for the data, as JSON values."""
-        chosen = ("algo", "policy", "reference", "limit", "skip_bad", "epochs", "minutes", "seed", "threads")
         groups = {
             "task": self.task.options,
             "policy": self.policy_options,
@@ -114,7 +115,7 @@ class Setup:
         }
         return {
             "task": stored_name(self.task),
-            **{name: getattr(self.flags, name) for name in chosen},
+            **{name: getattr(self.flags, name) for name in RECORDED_FLAGS},
             "settings": {name: asdict(group) for name, group in groups.items()},
         }
 
@@ -134,7 +135,7 @@ def resolve_leniently(flags: Flags) -> tuple[Setup, dict[str, str]]:
     given = dict(flags.settings)
     task = load_task(flags.task)
     generated = flags.data is None and flags.train is None
-    earlier = Store(flags.init_from).record()["settings"] if flags.init_from else {"task": {}, "policy": {}}
+    earlier = _earlier_settings(flags, task)
     task = task.having(
         options=_take(task.options, {**task.option_defaults(generated), **earlier["task"]}, given)
     )
@@ -168,6 +169,17 @@ def resolve_leniently(flags: Flags) -> tuple[Setup, dict[str, str]]:
     idle = {name: reason for name, reason in idle.items() if name not in names(task.options)}
     idle |= task.unused_options()
     return setup, unused | {name: idle[name] for name in flags.settings if name in idle}
+
+
+def _earlier_settings(flags: Flags, task: Task) -> dict[str, dict[str, Any]]:
+    """The defaults that come from the run that this one starts from, or else learns from."""
+    if flags.init_from:
+        return dict(Store(flags.init_from).record()["settings"])
+    if isinstance(flags.reference, str | Path) and flags.reference not in task.references():
+        store = Store(Path(flags.reference))
+        if store.record_file.exists():
+            return {"task": store.record()["settings"]["task"], "policy": {}}
+    return {"task": {}, "policy": {}}
 
 
 def policy_class(task: Task, name: str) -> type[Policy]:

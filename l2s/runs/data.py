@@ -3,14 +3,14 @@
 import dataclasses
 import hashlib
 import json
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from l2s.errors import UserError
-from l2s.files.text import Reading
+from l2s.files.text import Reading, left_out
 from l2s.runs.config import Setup
 from l2s.search.chance import stream
 from l2s.task import Example, Task
@@ -47,7 +47,8 @@ def load_data(setup: Setup) -> Data:
         if not examples:
             source = named.get(split, flags.data)
             where = f" in {source}" if isinstance(source, str | Path) else ""
-            raise UserError(f"The {split} set{where} has no examples.")
+            why = f" {left_out(reading.skipped)}" if reading.skipped else ""
+            raise UserError(f"The {split} set{where} has no examples.{why}")
     train = splits["train"]
     if flags.limit and flags.limit < len(train):  # spread over the set, since files are often sorted
         splits["train"] = [train[number * len(train) // flags.limit] for number in range(flags.limit)]
@@ -56,7 +57,15 @@ def load_data(setup: Setup) -> Data:
 
 def load_examples(task: Task, source: Any, reading: Reading) -> list[Example]:
     """The examples in a file or a list."""
-    return task.examples(task.read(Path(source), reading) if isinstance(source, str | Path) else list(source))
+    if not isinstance(source, Iterable | Path):
+        raise UserError(f"Examples come from a file or a list, not from {source!r}.")
+    examples = task.examples(
+        task.read(Path(source), reading) if isinstance(source, str | Path) else list(source)
+    )
+    for number, example in enumerate(examples, 1):
+        if reading.labelled and example.target is None:
+            raise UserError(f"Example {number} has no target.")
+    return examples
 
 
 def _fingerprint(examples: Sequence[Example]) -> str:

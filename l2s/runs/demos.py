@@ -1,5 +1,6 @@
 """The demonstrations of TG and TA, as records."""
 
+import logging
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -8,11 +9,13 @@ import numpy as np
 
 from l2s.algorithms import Tg
 from l2s.errors import UserError
+from l2s.files.text import left_out
 from l2s.runs.config import resolve
 from l2s.runs.data import load_data
 from l2s.runs.fitting import Earlier, fit_workshop
 from l2s.runs.resuming import gather_flags
 from l2s.runs.workshop import Workshop
+from l2s.text import printable
 from l2s.trajectory import Demonstration
 
 _CHUNK = 128
@@ -28,7 +31,10 @@ def demos(task: Any = None, *, config: str | Path | None = None, **options: Any)
     setup = resolve(flags.updated({"algo": flags.algo or "tg"}))
     if not isinstance(setup.algorithm, Tg):
         raise UserError(f"Only tg and ta make demonstrations, not {setup.flags.algo}.")
-    workshop = fit_workshop(setup, load_data(setup).splits["train"], Earlier.of(setup))
+    data = load_data(setup)
+    if data.skipped:
+        logging.getLogger("l2s").warning(printable(left_out(data.skipped)))
+    workshop = fit_workshop(setup, data.splits["train"], Earlier.of(setup))
     return _records(workshop, setup.algorithm)
 
 

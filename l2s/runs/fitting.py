@@ -38,10 +38,12 @@ def fit_workshop(setup: Setup, examples: Sequence[Example], earlier: Earlier) ->
     task = setup.task.having(fitted=basis.task if basis else {})
     task = task.having(fitted=as_stored(_fit(task, examples)))
     encoded = task.training_set(examples)
-    source = setup.flags.reference
+    source, known = setup.flags.reference, None
     if earlier.teacher and setup.reference_run:
         source = _teaching(task, encoded, Store(setup.reference_run), earlier.teacher, setup.flags.device)
-    teacher = Teacher(task, source, setup.training.reference_noise, setup.flags.seed)
+        then = task.having(fitted=earlier.teacher.task)
+        known = then.make_space(then.encode([examples[0].input])).slots
+    teacher = Teacher(task, source, setup.training.reference_noise, setup.flags.seed, known)
     return Workshop(teacher, encoded, contrast=setup.objective.objective != "likelihood")
 
 
@@ -79,7 +81,10 @@ def _shapes(weights: Weights) -> dict[str, tuple[int, ...]]:
 
 
 def _model(setup: Setup, path: Path) -> Model:
-    stored_task(Store(path), setup.task)
+    then = stored_task(Store(path), setup.task).options
+    for name in setup.task._fixed_options:
+        if (old := getattr(then, name)) != getattr(setup.task.options, name):
+            raise UserError(f"{path} was trained with {name} = {old!r}, which cannot change.")
     return Store(path).model()
 
 

@@ -31,6 +31,13 @@ class Log(AbstractContextManager["Log"]):
             *columns, console=console, transient=True, disable=not shown, refresh_per_second=2
         )
         self.job = self.bar.add_task("training", total=1)
+        try:
+            self._reopen(keep_bytes)
+        except (OSError, ValueError) as error:
+            raise UserError(f"Cannot write the log in {store.path}: {error}.") from None
+
+    def _reopen(self, keep_bytes: int) -> None:
+        store = self.store
         with store.log_file.open("a+b") as file:
             file.truncate(min(keep_bytes, file.tell()))
         board = store.path / "tensorboard"

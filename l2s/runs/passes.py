@@ -120,6 +120,10 @@ class Passes:
             self.log.advance(progress, f"pass {standing.passes + 1}")
             if progress >= until:
                 break
+        if self.regime.whole_passes and standing.passes and standing.tally.batches < len(batches):
+            standing.done = True
+            self._checkpoint()
+            return
         self._end_pass(self._progress(standing.tally.batches / len(batches)) >= until)
 
     def _progress(self, of_pass: float) -> float:

@@ -8,7 +8,8 @@ from typing import Any
 from l2s.errors import UserError
 from l2s.registry import installed
 from l2s.runs.config import PATH_FLAGS, Flags, Setup, read_config
-from l2s.runs.store import Store
+from l2s.runs.store import RECORDED_FLAGS, Store
+from l2s.runs.tensors import stored_checksum
 
 
 def gather_flags(config: str | Path | None, given: Mapping[str, Any]) -> Flags:
@@ -19,10 +20,9 @@ def gather_flags(config: str | Path | None, given: Mapping[str, Any]) -> Flags:
         raise UserError("--resume needs --out, the directory of the run.")
     if flags.resume and flags.out and Store(flags.out).record_file.exists():
         record = Store(flags.out).record()
-        inherited = {name: record[name] for name in ("algo", "policy", "reference", "limit", "skip_bad")}
-        inherited |= {name: record[name] for name in ("epochs", "minutes", "seed", "threads")} | record[
-            "given"
-        ]
+        inherited = {name: record[name] for name in RECORDED_FLAGS} | record["given"]
+    elif flags.resume and flags == Flags(resume=True, out=flags.out):
+        raise UserError(f"There is no run to resume in {flags.out}. To start one, give the whole command.")
     elif flags.init_from:
         record = Store(flags.init_from).record()
         inherited = {"policy": record["policy"]}
@@ -50,7 +50,16 @@ def run_record(setup: Setup, fingerprints: Mapping[str, str]) -> dict[str, Any]:
     paths = {
         name: str(Path(path).resolve()) for name, path in sources.items() if isinstance(path, str | Path)
     }
-    record = {**setup.record(), "data": fingerprints, "given": {**paths, "settings": setup.flags.settings}}
+    earlier = {"init_from": setup.flags.init_from, "reference": setup.reference_run}
+    models = {
+        name: run and f"model {stored_checksum(Store(run).model_file)}" for name, run in earlier.items()
+    }
+    record = {
+        **setup.record(),
+        "data": fingerprints,
+        "builds_on": models,
+        "given": {**paths, "settings": setup.flags.settings},
+    }
     stored: dict[str, Any] = json.loads(json.dumps(record, default=str))
     return stored
 
@@ -58,8 +67,9 @@ def run_record(setup: Setup, fingerprints: Mapping[str, str]) -> dict[str, Any]:
 def require_same(store: Store, record: Mapping[str, Any]) -> None:
     """Refuse to resume under other settings or data."""
     then, now = store.record(), dict(record)
-    for side in (then, now):
-        side["init_from"] = side.pop("given").get("init_from")
+    for side in (then, now):  # files and runs may move, so they are compared by content
+        del side["given"]
+        side |= {name: model or side.get(name) for name, model in side.pop("builds_on", {}).items()}
     if differences := list(_differences(then, now, "")):
         raise UserError(f"Cannot resume {store.path}, because {'; '.join(differences)}.")
 

@@ -17,7 +17,8 @@ from l2s.search.predictor import Ensemble
 
 FORMAT = 1
 _LOCK = ".lock"
-_KEYS = {"task", "algo", "policy", "reference", "epochs", "minutes", "seed", "threads", "given"}
+RECORDED_FLAGS = ("algo", "policy", "reference", "limit", "skip_bad", "epochs", "minutes", "seed", "threads")
+_KEYS = {"task", *RECORDED_FLAGS, "data", "given"}
 _GROUPS = {"task", "policy", "algorithm", "objective", "training", "limits"}
 
 Fitted = Mapping[str, Any]

@@ -86,6 +86,14 @@ def read_tensors(path: Path) -> tuple[dict[str, Array], Any]:
     return arrays, header["notes"]
 
 
+def stored_checksum(path: Path) -> str:
+    try:
+        with safetensors.safe_open(path, "np") as file:
+            return str((file.metadata() or {}).get("crc32"))
+    except (OSError, safetensors.SafetensorError) as error:
+        raise damaged(path, error) from None
+
+
 def damaged(path: Path, cause: object) -> UserError:
     if not path.exists():
         return UserError(f"The run is incomplete: {path} is missing.")

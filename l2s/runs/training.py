@@ -11,6 +11,7 @@ import numpy as np
 
 from l2s.algorithms import Ta
 from l2s.errors import Interrupted, UserError
+from l2s.files.text import left_out
 from l2s.policies.base import Policy
 from l2s.registry import installed, stored_name
 from l2s.runs.config import Setup, resolve
@@ -109,9 +110,11 @@ def _introduce(setup: Setup, data: Data, workshop: Workshop, log: Log) -> None:
         f"No data given, so the examples are generated: {counts}" if data.generated else f"Examples: {counts}"
     )
     if data.skipped:
-        log.say(f"Left out {len(data.skipped)} broken record(s). The first: {data.skipped[0]}")
+        log.say(left_out(data.skipped))
     if "dev" not in data.splits:
         log.say("There is no dev set, so the last pass is kept.")
+    if flags.threads > 1 and flags.policy == "linear":
+        log.say("The linear policy uses one thread, whatever --threads is.")
     chunks = -(-setup.training.batch // setup.training.chunk)
     if flags.workers and flags.workers > chunks:
         log.say(
@@ -137,7 +140,13 @@ def _conclude(
 ) -> dict[str, Any]:
     """Tune the chosen pass on dev, and score the test set: its only use."""
     task = predictor.task
-    results: dict[str, Any] = {"dev": {}, "test": {}, "baselines": {}}
+    results: dict[str, Any] = {
+        "dev": {},
+        "test": {},
+        "baselines": {},
+        "samples": "",
+        "skipped": len(data.skipped),
+    }
     if dev:
         if tuned := task.tune(predictor, dev.examples):
             task = task.having(fitted=as_stored({**task.fitted, **tuned}))

@@ -9,7 +9,7 @@ from l2s.arrays import Floats, Ints
 from l2s.policies.base import Scorer
 from l2s.search.chance import Chance
 from l2s.search.predictor import Ensemble, Predictor
-from l2s.search.references import NoisyReference, PolicyReference
+from l2s.search.references import NoisyReference, PolicyReference, narrowed
 from l2s.search.search import Search
 from l2s.space import Driver, Reference, Space, States
 from l2s.task import Example, Task
@@ -40,6 +40,7 @@ class Teacher:
     source: str | Predictor | None  # the name of one of the task's, a trained run, or no reference at all
     noise: float
     seed: int
+    known: tuple[int, ...] | None = None  # the sizes of the slots that a trained run knows
 
     def reference(self, space: Space, targets: Sequence[Any], ids: Ints) -> Reference:
         if self.source is None:
@@ -47,7 +48,7 @@ class Teacher:
         if isinstance(self.source, str):
             true = self.task.make_reference(self.source, space, targets)
         else:
-            true = PolicyReference(*self.source.bind(space))
+            true = PolicyReference(*self.source.bind(narrowed(space, self.known)))
         # The pass is left out: a noisy reference is one fixed policy, whose errors do not average away.
         return NoisyReference(space, true, self.noise, Chance(self.seed, 0, ids)) if self.noise else true
 

@@ -1,7 +1,7 @@
 """Greedy decoding with trained policies."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -11,7 +11,7 @@ from l2s.policies.base import Policy, Scorer
 from l2s.search.chance import Chance
 from l2s.search.mixtures import per_step
 from l2s.search.rollin import walk
-from l2s.space import Driver, Paths, Space
+from l2s.space import Driver, ListedSpace, Paths, Space
 from l2s.task import Task
 from l2s.trajectory import Step, Trajectory
 
@@ -64,8 +64,10 @@ class Predictor:
     def _decode(self, space: Space) -> tuple[Paths, Scorer]:
         driver, scorer = self.bind(space)
         paths = walk(space, driver, space.start(), stop_on_loop=space.may_loop)
-        if space.has_labels and len(paths.states):
-            paths = replace(paths, actions=scorer.label(paths.states, paths.actions))
+        if isinstance(space, ListedSpace) and space.has_labels:
+            rows = space.takes_label(paths.actions[:, 0])
+            if rows.any():
+                paths.actions[rows] = scorer.label(paths.states[rows], paths.actions[rows])
         return paths, scorer
 
     def _trace(self, space: Space) -> list[Trajectory]:

@@ -1,5 +1,6 @@
 """References that any task can have: one that errs at a given rate, and a trained policy."""
 
+import copy
 from dataclasses import dataclass
 
 import numpy as np
@@ -57,3 +58,17 @@ class PolicyReference(Reference):
     def teach(self, states: States, actions: Ints) -> Ints:
         own = self.driver.act(states)[:, 0] == actions[:, 0]
         return np.where(own, self.labeller.label(states, actions)[:, 1], -1)
+
+
+def narrowed(space: Space, known: tuple[int, ...] | None) -> Space:
+    """The space without the actions and labels that were added after a policy was trained."""
+    if known is None or known == space.slots or not isinstance(space, ListedSpace):
+        return space
+
+    def legal(states: States) -> Ints:
+        first = space.legal(states)
+        return np.where(first < known[0], first, -1)
+
+    view = copy.copy(space)
+    vars(view).update(legal=legal, slots=(space.slots[0], *known[1:]))
+    return view

@@ -28,6 +28,10 @@ class Candidates:
     top: Count | None = None  # how many of the policy's best actions
     random: Count | None = None  # how many random legal ones
 
+    def __post_init__(self) -> None:
+        if self.top == 0 and self.random == 0:
+            raise UserError("With top = 0 and random = 0 there is nothing to compare.")
+
 
 @dataclass(frozen=True)
 class Costing(Shortcuts, Candidates):
@@ -48,12 +52,10 @@ class Search:
 
     def mixed(self, who: Who, beta: float, use: str) -> Driver:
         """The reference, the learned policy, or at each step the reference with probability beta."""
-        beta = {"reference": 1.0, "learned": 0.0}.get(who, beta)
-        return per_step([self.reference, self.learned], [beta, 1 - beta], self.chance, use)
+        return per_step([self.reference, self.learned], _shares(who, beta), self.chance, use)
 
     def mixed_per_rollout(self, who: Who, beta: float) -> PerRollout:
-        beta = {"reference": 1.0, "learned": 0.0}.get(who, beta)
-        return PerRollout([self.reference, self.learned], [beta, 1 - beta], self.chance, "roll-out")
+        return PerRollout([self.reference, self.learned], _shares(who, beta), self.chance, "roll-out")
 
     def roll_in(self, driver: Driver, start: States | None = None) -> Paths:
         return walk(self.space, driver, self.space.start() if start is None else start)
@@ -119,6 +121,11 @@ class Search:
             rows, columns = (actions[:, :, 0] >= 0).nonzero()
             actions[rows, columns, 1] = self.reference.teach(states[rows], actions[rows, columns])
         return actions
+
+
+def _shares(who: Who, beta: float) -> list[float]:
+    """Of the reference and of the learned policy."""
+    return {"reference": [1.0, 0.0], "learned": [0.0, 1.0], "mixture": [beta, 1 - beta]}[who]
 
 
 def _distinct(actions: Ints) -> Ints:

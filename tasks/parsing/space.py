@@ -63,6 +63,9 @@ class ParseSpace(Featured, Positioned):
     def step(self, states: States, actions: Ints) -> States:
         return states.after(system.step(states.data, actions[:, 0].copy()))
 
+    def takes_label(self, first: Ints) -> Bools:
+        return np.asarray(first != SHIFT)
+
     def key(self, states: States) -> Ints:
         words = states.data.reshape(len(states), -1).view(np.int64)
         used = (int(states.data[:, 0, DEPTH].max()) + 1) * FIELDS * states.data.itemsize

@@ -64,6 +64,9 @@ class Parsing(Task):
     def read(self, path: Path, reading: Reading) -> list[Example]:
         return list(trees.read_examples(path, reading))
 
+    def read_folder(self, folder: Path, reading: Reading) -> Mapping[str, list[Example]]:
+        return {split: self.read(path, reading) for split, path in conllu.find_treebank(folder).items()}
+
     def accept(self, value: Sentence | Sequence[Sequence[str]]) -> Sentence:
         if isinstance(value, Sentence):
             return value
@@ -90,7 +93,10 @@ class Parsing(Task):
             f"{count:,} of {len(examples):,} training trees are non-projective or have several roots. "
             "They are used, with costs from real roll-outs."
         )
-        return [remark] if count else []
+        untagged = sum(set(example.input.upos) == {"_"} for example in examples)
+        return [remark] * bool(count) + [f"{untagged:,} training sentences have no UPOS tags."] * bool(
+            untagged
+        )
 
     def encode(self, inputs: Sequence[Sentence]) -> list[Encoded]:
         return list(map(Encoded, inputs, features.traits(inputs)))
@@ -110,7 +116,9 @@ class Parsing(Task):
 
     def metrics(self, examples: Sequence[Example], outputs: Sequence[Tree]) -> Mapping[str, float]:
         _require_trees(examples)
-        return trees.attachment_scores(outputs, [example.target for example in examples])
+        scores = trees.attachment_scores(outputs, [example.target for example in examples])
+        labelled = any(relation != "_" for example in examples for _, relation in example.target)
+        return scores if labelled else {"uas": scores["uas"]}
 
     def predict_file(self, predictor: Predictor, path: Path, reading: Reading) -> Iterator[str]:
         lines = list(reading.lines(path))
@@ -133,7 +141,9 @@ class Parsing(Task):
 def _require_trees(examples: Sequence[Example]) -> None:
     """Files are checked as they are read, but examples may also come as lists."""
     for number, (sentence, tree) in enumerate(examples, 1):
-        if len(tree) != len(sentence.words):
-            raise UserError(f"Example {number} has {len(sentence.words)} words and {len(tree)} heads.")
+        if len(tree) != len(sentence.words) or not all(
+            isinstance(arc, tuple | list) and len(arc) == 2 for arc in tree
+        ):
+            raise UserError(f"Example {number} needs a pair of a head and a relation for each of its words.")
         if fault := trees.find_fault([head for head, _ in tree]):
             raise UserError(f"Example {number}, word {fault[0] + 1}: {fault[1]}.")

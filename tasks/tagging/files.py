@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence, Set
+from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
@@ -11,6 +12,7 @@ from l2s.files import conllu
 from l2s.files.blocks import Block, Line, paragraphs, rewritten
 from l2s.files.text import Reading
 from l2s.task import Example
+from l2s.tasks.tagging import entities
 
 _CONLLU_TAGS = ("upos", "xpos", "feats", "deprel")
 
@@ -28,15 +30,24 @@ class TaggedFile:
         if self.is_conllu:
             self.width, self.blocks = 2, list(conllu.sentences(path, self.lines, reading))
         else:
-            self.separator = "\t" if any("\t" in line.strip(" \t") for _, line in self.lines) else " "
+            self.separator = (
+                "\t" if any("\t" in line.strip(" \t") for _, line in self._token_lines(self.lines)) else " "
+            )
             counts = Counter(len(self._cells(line)) for _, line in self._token_lines(self.lines))
             self.width = counts.most_common(1)[0][0] if counts else 1
             self.blocks = list(self._columns())
 
     def sentences(self) -> list[Sentence]:
-        return [
-            Sentence(block.column(conllu.FORM if self.is_conllu else 0), self.width) for block in self.blocks
-        ]
+        column = conllu.FORM if self.is_conllu or self._numbered() else 0
+        return [Sentence(block.column(column), self.width) for block in self.blocks]
+
+    def _numbered(self) -> bool:
+        """Whether the first column only counts the words of each sentence."""
+        if self.width < (3 if self.reading.labelled else 2) or all(
+            len(block.rows) < 2 for block in self.blocks
+        ):
+            return False
+        return all(row[0] == str(n) for block in self.blocks for n, row in enumerate(block.rows, 1))
 
     def examples(self) -> Iterator[Example]:
         if not self.reading.labelled or not self.blocks:
@@ -50,12 +61,19 @@ class TaggedFile:
                 f"{max(index + 1, 2)}."
             )
         missing = {"", "_"} if self.is_conllu and index != conllu.FEATS else {""}
-        for sentence, block in zip(self.sentences(), self.blocks, strict=True):
-            tags = block.column(index)
+        columns = [block.column(index) for block in self.blocks]
+        counts = Counter(chain.from_iterable(columns))
+        if counts.keys() == {"_"} and "_" not in missing:
+            raise UserError(f"{self.path}, line {self.blocks[0].numbers[0]}: there are no tags, only _.")
+        strays = entities.strays(counts)
+        for sentence, block, tags in zip(self.sentences(), self.blocks, columns, strict=True):
             gaps = [number for number, tag in zip(block.numbers, tags, strict=True) if tag in missing]
             # Treebanks leave XPOS out for some words, so only a sentence without any lacks its tags.
             if gaps and (not self.is_conllu or index != conllu.XPOS or len(gaps) == len(tags)):
                 self.reading.fault(self.path, gaps[0], f"the word has no tag in column {index + 1}")
+            elif stray := next((tag for tag in tags if tag in strays), None):
+                cause = f"the tag {stray!r} is not O, B-... or I-..., as nearly all others are"
+                self.reading.fault(self.path, block.numbers[tags.index(stray)], cause)
             else:
                 yield Example(sentence, tags)
 

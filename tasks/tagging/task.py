@@ -10,6 +10,7 @@ import numpy as np
 
 from l2s.arrays import Ints
 from l2s.errors import UserError
+from l2s.files import conllu
 from l2s.files.blocks import composed
 from l2s.files.text import Reading
 from l2s.search.predictor import Predictor
@@ -59,6 +60,9 @@ class Tagging(Task):
     def read(self, path: Path, reading: Reading) -> list[Example]:
         return list(self._file(path, reading).examples())
 
+    def read_folder(self, folder: Path, reading: Reading) -> Mapping[str, list[Example]]:
+        return {split: self.read(path, reading) for split, path in conllu.find_treebank(folder).items()}
+
     def accept(self, value: Sentence | str | Sequence[str]) -> Sentence:
         if isinstance(value, Sentence):
             return value
@@ -93,6 +97,8 @@ class Tagging(Task):
 
     def predict_file(self, predictor: Predictor, path: Path, reading: Reading) -> Iterator[str]:
         file = self._file(path, reading)
+        if file.is_conllu and self.fitted["bio"] and self.options.column is None:
+            raise UserError(f"{path} is CoNLL-U, which has no column for entities. Give one word a line.")
         yield file.filled(predictor.predict(file.sentences()), self.fitted["columns"], {*self._ids, "_"})
 
     def _file(self, path: Path, reading: Reading) -> TaggedFile:
@@ -120,7 +126,11 @@ class Tagging(Task):
 
 def _require_aligned(examples: Sequence[Example]) -> None:
     for number, (sentence, tags) in enumerate(examples, 1):
-        if isinstance(tags, str) or len(sentence.words) != len(tags):
+        if (
+            isinstance(tags, str)
+            or len(sentence.words) != len(tags)
+            or not all(isinstance(tag, str) for tag in tags)
+        ):
             raise UserError(
-                f"Example {number} has {len(sentence.words)} words, and needs a list of as many tags."
+                f"Example {number} has {len(sentence.words)} words, and needs as many tags, as strings."
             )

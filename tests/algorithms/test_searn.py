@@ -5,6 +5,7 @@ import l2s
 from l2s.algorithms import Searn
 from l2s.policies.base import Objective
 from l2s.policies.linear import Linear, LinearOptions
+from l2s.runs.passes import Passes
 from l2s.runs.workshop import Job
 from tests.samples import tagged, workshop_for
 
@@ -30,3 +31,12 @@ def test_a_stored_mixture_predicts_without_labels_and_whatever_the_neighbours(tm
     run, inputs = l2s.load(tmp_path), [example.input for example in train]
     assert len(run._predictor.ensemble.members) == 3
     assert run.predict(inputs) == [run.predict([words])[0] for words in inputs]
+
+
+def test_a_round_that_the_clock_cuts_short_joins_no_mixture(tmp_path, monkeypatch):
+    monkeypatch.setattr(Passes, "_progress", lambda self, of_pass: (self.standing.passes + of_pass) / 2.1)
+    train, settings = tagged(np.random.default_rng(0), 40)[1], {"bits": 10, "batch": 8}
+    run = l2s.train(
+        "tagging", algo="searn", train=train, minutes=1, settings=settings, out=tmp_path, quiet=True
+    )
+    assert len(run._predictor.ensemble.members) == run.results["passes"] == 2

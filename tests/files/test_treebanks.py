@@ -193,3 +193,25 @@ def test_every_valid_conllu_file_is_written_back_but_for_the_predictions(runs, c
                 0,
                 without(file.read_text("utf-8"), *columns),
             )
+
+
+def test_a_treebank_s_plain_text_is_passed_over(tmp_path):
+    (tmp_path / "x-ud-train.conllu").write_text(CONLLU, "utf-8")
+    (tmp_path / "x-ud-train.txt").write_text("running text\n")
+    assert len(Parsing().read_folder(tmp_path, Reading())["train"]) == 2
+
+
+def test_numbered_words_and_joined_files_read_as_plain_ones(tmp_path):
+    plain = read(Tagging(), tmp_path / "a", "a X\nb Y\n\nc X\n")
+    numbered = read(Tagging(), tmp_path / "b", "1 a X\n2 b Y\n\n\ufeff1 c X\n")
+    assert [(words, tags) for (words, _), tags in numbered] == [(words, tags) for (words, _), tags in plain]
+
+
+def test_one_stray_tag_does_not_turn_entities_into_plain_tags(tmp_path):
+    with pytest.raises(l2s.UserError, match="line 1: the tag 'tag' is not O"):
+        read(Tagging(), tmp_path / "a", "word\ttag\n" + COLUMNS * 9)
+
+
+def test_trees_without_relations_have_no_las(runs, tmp_path):
+    (tmp_path / "a.conllu").write_text(without(CONLLU, 7), "utf-8")
+    assert l2s.load(runs / "parser").evaluate(tmp_path / "a.conllu") == {"uas": 100}

@@ -171,3 +171,23 @@ def test_init_from_learns_new_words_and_labels_and_keeps_the_old(options, tmp_pa
     other = {next(iter(options["settings"])): 20}
     with pytest.raises(l2s.UserError, match="other sizes"):
         l2s.train(init_from=first.path, train=new, settings=other, out=tmp_path / "d")
+
+
+def test_a_run_resumes_when_the_one_that_it_builds_on_has_moved_but_not_when_that_has_changed(tmp_path):
+    train(tmp_path / "new", init_from=train(tmp_path / "old").path)
+    moved = (tmp_path / "old").rename(tmp_path / "moved")
+    assert train(tmp_path / "new", init_from=moved, resume=True).dev
+    with pytest.raises(l2s.UserError, match="init_from was"):
+        train(tmp_path / "new", init_from=train(tmp_path / "old", seed=1).path, resume=True)
+
+
+def test_resuming_a_mistyped_directory_starts_nothing(cli):
+    assert "no run to resume" in cli("train", "--resume", "--out", "typo").stderr
+
+
+@pytest.mark.parametrize("kind", ["linear", "neural"])
+def test_a_run_as_the_reference_is_itself_on_data_with_new_words_and_tags(kind, tmp_path):
+    teacher = train(tmp_path / "teacher", kind)
+    wider = [(["zoo", *words], [f"B-{number}", *tags]) for number, (words, tags) in enumerate(EXAMPLES)]
+    pupil = train(tmp_path / "pupil", train=wider, dev=wider, reference=teacher.path, epochs=2)
+    assert pupil.results["reference"] == teacher.evaluate(wider)
