@@ -73,7 +73,8 @@ def read_tensors(path: Path) -> tuple[dict[str, Array], Any]:
     try:
         with safetensors.safe_open(path, "np") as file:
             metadata = file.metadata() or {}
-            arrays = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
+            # Copied, because NumPy asks for huge pages, in which a large table is much quicker to look up.
+            arrays = {name: file.get_tensor(name).copy() for name in file.keys()}  # noqa: SIM118
     except (OSError, safetensors.SafetensorError) as error:
         raise damaged(path, error) from None
     if metadata.get("crc32") != _checksum(arrays, metadata.get("l2s", "")):
