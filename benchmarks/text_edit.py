@@ -3,7 +3,7 @@
 python benchmarks/text_edit.py recipes DATA [NAME...]    the recipes in benchmarks/recipes/
 python benchmarks/text_edit.py systems DATA [COLUMN...]  the paper's systems at one budget of updates
 python benchmarks/text_edit.py lols DATA [PART...]       what LOLS adds on AOR, and the roll-in/roll-out grid
-python benchmarks/text_edit.py demo DATA [NAME...]       the two commands without data, and their controls
+python benchmarks/text_edit.py demo DATA [NAME...]       the two commands without data, and LOLS from scratch
 """
 
 import argparse
@@ -66,8 +66,8 @@ def wilson(percent: float, count: int) -> Row:
 
 
 class Bench:
-    def __init__(self, data: Path, runs: Path, seed: int) -> None:
-        self.data, self.runs, self.seed = data, runs, seed
+    def __init__(self, data: Path, runs: Path, seed: int, start: Path | None) -> None:
+        self.data, self.runs, self.seed, self.start = data, runs, seed, start
 
     def train(self, task: Any = "text_edit", **flags: Any) -> l2s.Run:
         return l2s.train(task, out=Path(tempfile.mkdtemp(dir=self.runs)), seed=self.seed, quiet=True, **flags)
@@ -170,45 +170,41 @@ def _cells(column: str) -> Iterator[tuple[str, str, str, Row, tuple[float, ...]]
                 yield system, algo, policy, settings | {"order": order}, ()
 
 
+# Ways to go on from the aor-ta recipe, each for about the same CPU time.
+CONTINUATIONS: dict[str, Row] = {
+    "lols": {"algo": "lols", "reference": "target", "epochs": 4, "settings": {"checker": True, "steps": 2}},
+    "ta, any true equation": {"algo": "ta", "epochs": 4, "settings": {"checker": True, "cap": 1}},
+    "ta": {"algo": "ta", "epochs": 5, "settings": {"cap": 1}},
+}
+
+
 def lols(bench: Bench, parts: Sequence[str]) -> None:
     splits = bench.splits("aor")
-    data = {"train": splits["train"], "test": splits["test"]}
-    start = bench.train(algo="ta", epochs=4, settings={"game": "aor", "cap": 1}, **data)
+    start = bench.start or bench.train(config=HERE / "recipes" / "aor-ta.toml", **splits).path
+    shared = {"lr": 2e-3, "batch": 1000, "chunk": 1000}
 
-    def note(table: str, key: Row, run: l2s.Run) -> None:
-        values = {"eq_acc": run.test["eq_acc"], "cpu_s": run.results["train_cpu_s"]}
+    def go_on(table: str, key: Row, settings: Row, **flags: Any) -> None:
+        run = bench.train(init_from=start, settings=shared | settings, train=splits["train"], **flags)
+        scores = {split: run.evaluate(splits[split])["eq_acc"] for split in ("dev", "test")}
+        values = {"dev": scores["dev"], "eq_acc": scores["test"], "cpu_s": run.results["train_cpu_s"]}
         record(table, key | {"seed": bench.seed}, values)
 
-    note("lols", {"then": "nothing"}, start)
-    again: Row = {"init_from": start.path, **data}
-    checked = {"checker": True, "lr": 2e-3}
-    if "adds" in (parts or ["adds"]):
-        note(
-            "lols", {"then": "ta"}, bench.train(algo="ta", epochs=5, settings={"lr": 2e-3, "cap": 1}, **again)
-        )
-        note(
-            "lols",
-            {"then": "tg, any true equation"},
-            bench.train(algo="tg", epochs=8, settings=checked, **again),
-        )
-        run = bench.train(algo="lols", reference="target", epochs=2, settings=checked, **again)
-        note("lols", {"then": "lols"}, run)
+    for name, flags in CONTINUATIONS.items():
+        if name in (parts or [name]):
+            go_on("lols", {"then": name}, **flags)
     if "grid" in (parts or ["grid"]):
         for reference, rollin, rollout in itertools.product(
             ("optimal", "poor"), ("reference", "learned"), ("reference", "mixture", "learned")
         ):
-            cell = {"reference": reference, "rollin": rollin, "rollout": rollout}
-            run = bench.train(
-                algo="lols", epochs=1, limit=2000, settings=checked | {"lr": 1e-3}, **cell, **again
-            )
-            note("grid", cell, run)
+            cell: Row = {"reference": reference, "rollin": rollin, "rollout": rollout}
+            settings = {"checker": True, "lr": 1e-3, "minibatch": 100}
+            go_on("grid", cell, settings, algo="lols", epochs=1, limit=2000, **cell)
 
 
 DEMOS: dict[str, Row] = {
     "ta": {"algo": "ta"},
     "lols": {"algo": "lols", "beta": 0.5},
     "lols from scratch": {"algo": "lols", "beta": 0.5, "settings": {"warmup": 0}},
-    "ta for as long as lols": {"algo": "ta", "epochs": 2},
 }
 
 
@@ -233,11 +229,14 @@ def main() -> None:
     parser.add_argument("only", nargs="*")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--keep", type=Path, help="a folder to keep the runs in")
+    parser.add_argument("--start", type=Path, help="for lols: a run of the aor-ta recipe, if there is one")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         runs = arguments.keep or Path(scratch)
         runs.mkdir(parents=True, exist_ok=True)
-        experiments[arguments.experiment](Bench(arguments.data, runs, arguments.seed), arguments.only)
+        experiments[arguments.experiment](
+            Bench(arguments.data, runs, arguments.seed, arguments.start), arguments.only
+        )
 
 
 if __name__ == "__main__":

@@ -16,6 +16,10 @@ _SIDES = {"_x": "_y", ".src": ".tgt", ".source": ".target"}
 _SIDE = re.compile(r"(.*)(_[xy]|\.src|\.tgt|\.source|\.target)((?:\.txt)?(?:\.gz)?)", re.IGNORECASE)
 _JSON = (".jsonl", ".ndjson", ".json")
 _TABLES = (".tsv", ".tab", ".csv")
+_COLUMNS = {
+    **dict.fromkeys(("src", "input", "text", "source text", "source_text"), "source"),
+    **dict.fromkeys(("tgt", "trg", "output", "target text", "target_text"), "target"),
+}
 
 
 def _side(path: Path) -> tuple[str, str]:
@@ -47,17 +51,17 @@ def read_sources(path: Path, reading: Reading) -> Iterator[tuple[int, str]]:
     """What to edit: each line, blank or not, or else the source of each pair."""
     if extension(path) in _JSON:
         return ((line, source) for line, source, _ in _objects(path, reading))
-    if extension(path) in _TABLES or (path != STDIN and not _side(path)[1] and _all_tabbed(path, reading)):
+    if extension(path) in _TABLES or (path != STDIN and not _side(path)[1] and _mostly_tabbed(path, reading)):
         return ((line, source) for line, source, _ in _table(path, reading))
     return reading.lines(path)
 
 
-def _all_tabbed(path: Path, reading: Reading) -> bool:
+def _mostly_tabbed(path: Path, reading: Reading) -> bool:
     """Whether a plain file is a table. A pipe can be read only once, so it is taken for text."""
     if not path.is_file():
         return False
     tabbed = ["\t" in line.lstrip() for _, line in reading.lines(path) if line.strip()]
-    return len(tabbed) > 1 and all(tabbed)
+    return len(tabbed) > 1 and 2 * sum(tabbed) > len(tabbed)
 
 
 def _aligned(path: Path, reading: Reading) -> Iterator[Record]:
@@ -96,33 +100,41 @@ def _one_line(text: str) -> str:
 
 
 def _table(path: Path, reading: Reading) -> Iterator[Record]:
-    """Without a header there are two columns. When no labels are needed, blank rows count as well."""
-    if extension(path) == ".csv":
-        rows: Iterable[_Row] = _csv_rows(path, reading)
-    else:
-        rows = ((line, text.split("\t")) for line, text in reading.lines(path))
-    names, first, headed = ["source", "target"], True, False
+    """A record for each row but the header, blank ones included."""
+    is_csv = extension(path) == ".csv"
+    rows = (
+        _csv_rows(path, reading)
+        if is_csv
+        else [(line, text.split("\t")) for line, text in reading.lines(path)]
+    )
+    filled = [(line, cells) for line, cells in rows if not _blank(cells)]
+    header = _header(filled[0][1]) if filled else None
+    names = header or ["source", "target"]
+    if reading.labelled and "target" not in names:
+        raise UserError(f"{place(path, filled[0][0])}: the header names no column `target`.")
+    # Without a header, sources may come alone. A lone row with a comma is more likely one of them than a pair.
+    bare = not reading.labelled and not header
+    if bare and is_csv and (len(filled) < 2 or all(len(cells) == 1 for _, cells in filled)):
+        names = ["source"]
     for line, cells in rows:
         if _blank(cells):
             yield line, "", ""
+        elif header and _header(cells) == header:
             continue
-        header = _header(cells)
-        if header and not first and not headed and "target" in header:
+        elif {"source", "target"} <= {cell.strip().lower() for cell in cells}:
             raise UserError(f"{place(path, line)}: this header has other rows above it. Remove them.")
-        if header and (first or header == names):
-            names, headed = header, True
-            if reading.labelled and "target" not in names:
-                raise UserError(f"{place(path, line)}: the header names no column `target`.")
-        elif not reading.labelled and names.index("source") < len(cells):
-            yield line, cells[names.index("source")], ""
+        elif bare and not is_csv:
+            yield line, cells[0], ""
         elif len(cells) >= len(names) and _blank(cells[len(names) :]):
-            yield line, cells[names.index("source")], cells[names.index("target")]
+            yield line, cells[names.index("source")], cells[names.index("target")] if reading.labelled else ""
         else:
-            between = "commas or semicolons" if extension(path) == ".csv" else "tabs"
+            between = "commas or semicolons" if is_csv else "tabs"
+            hint = " (text with one of those in it needs quotation marks)" * is_csv
             reading.fault(
-                path, line, f"expected {len(names)} columns separated by {between}, found {len(cells)}"
+                path,
+                line,
+                f"expected {len(names)} column(s) separated by {between}, found {len(cells)}{hint}",
             )
-        first = False
 
 
 def _blank(cells: Iterable[str]) -> bool:
@@ -131,10 +143,11 @@ def _blank(cells: Iterable[str]) -> bool:
 
 def _header(cells: list[str]) -> list[str] | None:
     """The names of the columns, if the row is a header. The word "source" may also just be a source."""
-    names = [cell.strip().lower() for cell in cells]
+    names = [_COLUMNS.get(name, name) for name in (cell.strip().lower() for cell in cells)]
     while names and not names[-1]:
         names.pop()
-    return names if "source" in names and ("target" in names or len(names) == 1) else None
+    others = set(names) - {"source"}
+    return names if names.count("source") == 1 and (not others or others & {"target", "id"}) else None
 
 
 def _csv_rows(path: Path, reading: Reading) -> list[_Row]:

@@ -122,8 +122,11 @@ class GamePolicy(Editor):
         return _Scorer(self, space)
 
     def prepare(self, space: Any, lesson: Lesson) -> _Cases | None:
-        if not len(lesson.states):
+        # A lone candidate is no tie: it is a label, and all other actions are its rivals.
+        kept = ~lesson.ties | (np.isfinite(lesson.regrets).sum(axis=1) == 1)
+        if not kept.any():
             return None
+        lesson = Lesson(lesson.states[kept], lesson.actions[kept], lesson.regrets[kept])
         present = np.isfinite(lesson.regrets)
         states, actions = lesson.states[present.nonzero()[0]], lesson.actions[present]
         masks = [space.mask(states, actions[:, :slot]) for slot in range(len(space.slots))]
@@ -160,8 +163,8 @@ class GamePolicy(Editor):
         column = np.arange(len(row)) - starts_of(counts)[row]
         table = np.full((len(counts), counts.max()), np.inf, np.float32)
         table[row, column] = regrets
-        # Likelihood looks at the scores of the cheapest alone.
-        used = regrets == 0 if objective.objective == "likelihood" else np.ones(len(row), bool)
+        # Likelihood reads the scores of the cheapest alone, and KL gives no weight to the far dearer.
+        used = regrets <= {"likelihood": 0, "kl": 20 * objective.temperature}.get(objective.objective, np.inf)
         rows, taken = self.tensor(row[used]), self.tensor(actions[used], torch.long)
         memory = self.network.encode(*self.tokens(texts, lengths))
         slots = self.network.read(memory if len(rows) == len(counts) else select(memory, rows), taken)

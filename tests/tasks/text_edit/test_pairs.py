@@ -42,6 +42,8 @@ FORMS = {
     "gz": {"a.tsv.GZ": TSV},
     "decomposed": {"a.tsv": TSV.replace("é", "e\u0301")},
     "header": {"a.tsv": "Source\tTarget\n" + TSV},
+    "other names": {"a.tsv": "src\ttgt\n" + TSV},
+    "longer names": {"a.csv": "Source text,Target text\n" + CSV},
     "other columns": {"a.tsv": "target\tid\tsource\n" + "".join(f"{t}\t1\t{s}\n" for s, t in PAIRS)},
     "csv": {"a.csv": CSV},
     "csv header": {"a.CSV": "\ufeffsource,target\r\n" + CSV + ",\n"},
@@ -65,8 +67,8 @@ def test_every_form_gives_the_same_pairs(read, files):
 @pytest.mark.parametrize(
     ("files", "message"),
     [
-        ({"a.tsv": "a\tb\nc\n"}, "a.tsv, line 2: expected 2 columns separated by tabs, found 1"),
-        ({"a.tsv": "a\tb\tc\n"}, "line 1: expected 2 columns separated by tabs, found 3"),
+        ({"a.tsv": "a\tb\nc\n"}, "a.tsv, line 2: expected 2 column.s. separated by tabs, found 1"),
+        ({"a.tsv": "a\tb\tc\n"}, "line 1: expected 2 column.s. separated by tabs, found 3"),
         ({"a.csv": 'a,b\n"c,d\ne,f\n'}, "line 2: this is not CSV"),
         ({"a.csv": "a, b;a b\n"}, "whether commas or semicolons"),
         ({"a.csv": "Report,\nsource,target\na,b\n"}, "line 2: this header has other rows above it"),
@@ -102,10 +104,20 @@ def test_an_arithmetic_game_refuses_other_text(read):
         ({"a.tsv": "target\tsource\na\tb\n"}, ["b"]),
         ({"a.csv": 'source\n"a, b"\n'}, ["a, b"]),
         ({"a.jsonl": '{"source": "a"}\n'}, ["a"]),
+        ({"a.txt": "a\tb\nbroken\nc\td\te\n"}, ["a", "broken", "c"]),
+        ({"a.csv": "id,text\n1,he go\n"}, ["he go"]),
+        ({"a.csv": "a,b\nc,d\n"}, ["a", "c"]),
+        ({"a.csv": 'he go\n"we, too"\n'}, ["he go", "we, too"]),
     ],
 )
 def test_input_to_edit_is_each_line_or_the_source_of_each_pair(read, files, expected):
     assert [source for source, _ in read(files, Reading(labelled=False))] == expected
+
+
+@pytest.mark.parametrize("text", ["source\nWell, he go\n", "he go; she stay\n", "he go\nWell, he go\n"])
+def test_csv_input_is_never_cut_at_an_unquoted_comma(read, text):
+    with pytest.raises(UserError, match="needs quotation marks"):
+        read({"a.csv": text}, Reading(labelled=False))
 
 
 def test_a_folder_of_aligned_files_is_found_by_its_sources(tmp_path):

@@ -87,3 +87,11 @@ def test_focus_draws_the_states_that_the_policy_gets_wrong():
         done[focus] = (minibatch.actions[:, 0] == 0).sum()
     assert done[0] == 40
     assert done[0.9] < 10
+
+
+def test_states_whose_candidates_all_tie_are_skipped():
+    task, pairs = generated(GAMES["aor"], count=2)
+    space = parts(task, pairs)[0]
+    actions = np.tile(legal_actions(space, space.start()[:1])[:2], (2, 1, 1))
+    lesson = Lesson.from_costs(space.start(), actions, np.array([[3.0, 3.0], [3.0, 4.0]]))
+    assert untrained(task, "pointer", pairs).prepare(space, lesson).regrets.tolist() == [0, 1]

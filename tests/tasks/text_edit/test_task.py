@@ -97,6 +97,17 @@ def test_training_says_how_many_targets_the_actions_reach():
         assert task.remarks(task.examples(pairs)) == ["The actions can reach 2 of the 3 training targets."]
 
 
+def test_targets_that_are_all_empty_are_refused():
+    with pytest.raises(l2s.UserError, match="Every training target is empty"):
+        fitted([("a", ""), ("b", "")])
+
+
+def test_thinning_keeps_the_root_of_a_pairs_count():
+    task = fitted(PAIRS, thin=True)
+    kept = task.training_set(task.examples([PAIRS[0]] * 9 + [PAIRS[1]]))
+    assert [target for _, target in kept] == [PAIRS[0][1]] * 3 + [PAIRS[1][1]]
+
+
 def test_a_policy_that_never_edits_gets_a_warning():
     task = fitted(PAIRS)
     examples = task.examples(PAIRS[:2])
