@@ -18,6 +18,7 @@ from l2s.analysis.frames import grid_rows, load_results, results_csv
 from l2s.analysis.manifest import FILE, Entry, Manifest
 from l2s.analysis.plots import heat_map, png
 from l2s.errors import Interrupted, UserError
+from l2s.files.text import left_out
 from l2s.options import Size, changed
 from l2s.registry import stored_name
 from l2s.runs.config import Flags, Setup, read_config
@@ -124,7 +125,7 @@ class _DataSets:
             origin = "No data given, so the examples are generated" if data.generated else "Examples"
             remarks.append(f"{origin}: {counts}")
             if data.skipped:
-                remarks.append(f"Left out {len(data.skipped)} broken record(s). The first: {data.skipped[0]}")
+                remarks.append(left_out(data.skipped))
         return list(dict.fromkeys(remarks))
 
 
