@@ -41,6 +41,7 @@ class Task(ABC):
     prediction_options: tuple[str, ...] = ()
     """The options that may be changed for a trained run."""
 
+    _generator_options: tuple[str, ...] = ()  # those that only shape generated examples
     _fixed_options: tuple[str, ...] = ()  # those that must be the same as in a run that is built on
 
     needs_targets: bool = True

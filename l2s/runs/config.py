@@ -168,6 +168,8 @@ def resolve_leniently(flags: Flags) -> tuple[Setup, dict[str, str]]:
         setup = replace(setup, algorithm=changed(setup.algorithm, {"beta": 0, "warmup": 0}))
     idle = {name: reason for name, reason in idle.items() if name not in names(task.options)}
     idle |= task.unused_options()
+    if not generated:
+        idle |= dict.fromkeys(task._generator_options, "no examples are generated for a run with data")
     return setup, unused | {name: idle[name] for name in flags.settings if name in idle}
 
 

@@ -40,6 +40,7 @@ class TextEdit(Task):
 
     options: Any = Options()
     prediction_options = ("threshold",)
+    _generator_options = ("integers", "length", "equations")
     _fixed_options = ("game", "space", "unit", "target_unit", "order")
 
     @property
