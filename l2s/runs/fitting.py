@@ -38,7 +38,8 @@ def fit_workshop(setup: Setup, examples: Sequence[Example], earlier: Earlier) ->
     task = setup.task.having(fitted=basis.task if basis else {})
     task = task.having(fitted=as_stored(_fit(task, examples)))
     encoded = task.training_set(examples)
-    source, known = setup.flags.reference, None
+    source: Any = setup.flags.reference
+    known = None
     if earlier.teacher and setup.reference_run:
         source = _teaching(task, encoded, Store(setup.reference_run), earlier.teacher, setup.flags.device)
         then = task.having(fitted=earlier.teacher.task)

@@ -1,0 +1,68 @@
+"""What is public stays for good. Lines may be added to the snapshot, but none may go.
+
+python -m tests.test_public_api > tests/fixtures/public-api.txt
+"""
+
+import inspect
+from dataclasses import fields
+from pathlib import Path
+
+import typer
+
+import l2s
+import l2s.analysis
+from l2s.algorithms import ALGORITHMS
+from l2s.cli import app
+from l2s.files.text import Limits, Reading
+from l2s.policies.base import Objective
+from l2s.registry import load_task
+from l2s.runs.config import Flags, Training, policy_class
+from l2s.trajectory import Step
+
+SNAPSHOT = Path(__file__).parent / "fixtures" / "public-api.txt"
+
+
+def surface():
+    for module in (l2s, l2s.analysis):
+        for name in module.__all__:
+            yield from described(f"{module.__name__}.{name}", getattr(module, name))
+    yield from described("Reading", Reading)
+    yield from (f"trace {name}" for name in Step._fields)
+    for name, command in typer.main.get_command(app).commands.items():
+        yield from (f"command {name} {flag}" for parameter in command.params for flag in parameter.opts)
+    yield from (f"option {field.name}" for field in fields(Flags))
+    groups = {"run": Training, "limits": Limits, "objective": Objective, **ALGORITHMS}
+    for name in ("text_edit", "tagging", "parsing", "timeline"):
+        task = load_task(name)
+        groups[name] = task.options
+        groups |= {f"{name}/{policy}": policy_class(task, policy).options for policy in task.policies()}
+        yield from (f"reference {name} {reference}" for reference in task.references())
+    yield from (
+        f"setting {group} {field.name}" for group, options in groups.items() for field in fields(options)
+    )
+
+
+def described(name, value):
+    if inspect.isclass(value):
+        yield name
+        for member, own in vars(value).items():
+            if not member.startswith("_"):
+                yield from (
+                    described(f"{name}.{member}", own) if inspect.isfunction(own) else [f"{name}.{member}"]
+                )
+        return
+    yield name
+    for place, parameter in enumerate(inspect.signature(value).parameters.values()):
+        where = place if parameter.kind <= parameter.POSITIONAL_OR_KEYWORD else "keyword"
+        if parameter.name != "self":
+            yield f"{name}({where}: {parameter.name})"
+
+
+def test_the_public_names_are_those_of_the_snapshot():
+    now, then = set(surface()), set(SNAPSHOT.read_text().splitlines())
+    assert not then - now, "public names are gone"
+    assert not now - then, "new public names: add them to the snapshot if they are to stay for good"
+
+
+if __name__ == "__main__":
+    print(*sorted(set(surface())), sep="\n")
