@@ -112,7 +112,7 @@ def _table(path: Path, reading: Reading) -> Iterator[Record]:
     names = header or ["source", "target"]
     if reading.labelled and "target" not in names:
         raise UserError(f"{place(path, filled[0][0])}: the header names no column `target`.")
-    # Without a header, sources may come alone. A lone row with a comma is more likely one of them than a pair.
+    # Without a header, sources may come alone. A lone row with a comma is more likely one than a pair.
     bare = not reading.labelled and not header
     if bare and is_csv and (len(filled) < 2 or all(len(cells) == 1 for _, cells in filled)):
         names = ["source"]

@@ -163,8 +163,8 @@ class GamePolicy(Editor):
         column = np.arange(len(row)) - starts_of(counts)[row]
         table = np.full((len(counts), counts.max()), np.inf, np.float32)
         table[row, column] = regrets
-        # Likelihood reads the scores of the cheapest alone, and KL gives no weight to the far dearer.
-        used = regrets <= {"likelihood": 0, "kl": 20 * objective.temperature}.get(objective.objective, np.inf)
+        # Likelihood reads the scores of the cheapest alone.
+        used = regrets == 0 if objective.objective == "likelihood" else np.ones(len(row), bool)
         rows, taken = self.tensor(row[used]), self.tensor(actions[used], torch.long)
         memory = self.network.encode(*self.tokens(texts, lengths))
         slots = self.network.read(memory if len(rows) == len(counts) else select(memory, rows), taken)

@@ -61,10 +61,6 @@ class Optimal(Reference):
             old = self.game.text(states)[0][row, left] * (left < right)
             odd = self.oddness[old, 1 + self.game.vocabulary.place[token.clip(0)]]
             found = found[np.lexsort((odd, left, row))]
-        return self._table(states, found)
-
-    def _table(self, states: States, found: Ints) -> Ints:
-        """The actions [N, C, S] for rows of (state, left, right, token) in order of state, or else done."""
         row = found[:, 0]
         counts = np.bincount(row, minlength=len(states))
         best = np.full((len(states), counts.max(initial=1), len(self.game.slots)), -1, np.int32)
@@ -76,25 +72,6 @@ class Optimal(Reference):
         if not self.same_as_loss:
             return None
         return _search(self.game, self.goals, states, self.game.steps_left(states), False)[0]
-
-
-class Leftmost(Optimal):
-    """With the checker, names only the next edit of each reachable equation, so that edits keep one order."""
-
-    def best(self, states: States) -> Ints:
-        first = self.goals.first
-        counts = np.diff(first)[states.example]
-        row = np.repeat(np.arange(len(states)), counts)
-        goal = first[states.example[row]] + np.arange(len(row)) - starts_of(counts)[row]
-        apart = self.goals._replace(first=np.arange(first[-1] + 1))
-        budgets = self.game.steps_left(states)[row]
-        copies = States(goal, states.step[row], states.data[row])
-        losses, found = _search(self.game, apart, copies, budgets, True)
-        arrived = (losses == 0) & (np.bincount(found[:, 0], minlength=len(row)) == 0)
-        found = found[np.unique(found[:, 0], return_index=True)[1]]
-        found[:, 0] = row[found[:, 0]]
-        found = found[~np.isin(found[:, 0], row[arrived])]
-        return self._table(states, found[np.sort(np.unique(found, axis=0, return_index=True)[1])])
 
 
 class AlwaysAdds(Reference):

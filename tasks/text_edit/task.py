@@ -22,7 +22,7 @@ from l2s.tasks.text_edit.games import Game, InsertGame, Slot, SpanGame, VerbGame
 from l2s.tasks.text_edit.metrics import equation_scores, text_scores
 from l2s.tasks.text_edit.one_pass import OnePass, OnePassLoss, OnePassReference
 from l2s.tasks.text_edit.options import GameName, Options
-from l2s.tasks.text_edit.references import AlwaysAdds, EditLoss, Leftmost, Optimal, encode_goals
+from l2s.tasks.text_edit.references import AlwaysAdds, EditLoss, Optimal, encode_goals
 from l2s.tasks.text_edit.scripts import Goals, Rules
 from l2s.tasks.text_edit.tokens import Text, Unit, Vocabulary, split
 
@@ -103,18 +103,17 @@ class TextEdit(Task):
         return EditLoss(space, goals) if isinstance(space, Game) else OnePassLoss(space, goals)
 
     def make_reference(self, name: str, space: Game | OnePass, targets: Sequence[str]) -> Reference:
-        goals = self._goals(space.texts, targets, self.options.checker and name != "target")
+        goals = self._goals(space.texts, targets, self.options.checker and name == "optimal")
         if isinstance(space, OnePass):
             return OnePassReference(space, goals, self._oddness)
         if name == "poor":
             return AlwaysAdds(space)
-        kind = Leftmost if name == "leftmost" else Optimal
-        return kind(space, goals, name != "target", self._oddness if self.game == "edit" else None)
+        return Optimal(space, goals, name == "optimal", self._oddness if self.game == "edit" else None)
 
     def references(self) -> Sequence[str]:
         if self.game != "aor" or self.options.space != "game":
             return ("optimal",)
-        return ("optimal", "leftmost", "target", "poor") if self.options.checker else ("optimal", "poor")
+        return ("optimal", "target", "poor") if self.options.checker else ("optimal", "poor")
 
     def policies(self) -> Mapping[str, str]:
         if self.options.space == "game":

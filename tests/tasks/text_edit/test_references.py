@@ -5,7 +5,6 @@ from hypothesis import strategies as st
 
 from l2s.search.rollin import path_losses, walk
 from l2s.search.rollout import Shortcuts, cost_to_go
-from l2s.space import States
 from l2s.tasks.text_edit import arithmetic
 from tests.tasks.text_edit.helpers import GAMES, ONE_PASS, brute_force, fitted, generated, parts, wandered
 from tests.twins import Wanderer, chance_for, plain_costs
@@ -100,22 +99,12 @@ def test_with_the_checker_every_true_equation_is_a_goal():
     pair = ("2 2 4", "2 + 2 == 4")
     task = fitted([pair], game="aor", checker=True)
     named = {}
-    for name in ("optimal", "leftmost", "target"):
+    for name in ("optimal", "target"):
         space, _, reference = parts(task, [pair], name)
         best = reference.best(space.start())[0]
         named[name] = set(space.name(space.start()[np.zeros(len(best), int)], best))
     assert named["target"] == {"insert '+' at 1", "insert '==' at 2"}
     assert named["optimal"] == named["target"] | {"insert '*' at 1"}
-    assert named["leftmost"] == {"insert '+' at 1", "insert '*' at 1"}
-
-
-def test_the_leftmost_reference_names_some_of_the_best_actions_in_any_state():
-    task, pairs = generated(GAMES["aor-checker"])
-    (space, _, optimal), leftmost = parts(task, pairs), parts(task, pairs, "leftmost")[2]
-    states = States.join([wandered(space), walk(space, optimal, space.start()).states])
-    for some, every in zip(leftmost.best(states).tolist(), optimal.best(states).tolist(), strict=True):
-        assert some[0] == every[0]
-        assert all(action in every for action in some if action[0] >= 0)
 
 
 def test_the_poor_reference_only_adds():
