@@ -160,7 +160,7 @@ def _note(found: list[tuple[int, int, int, int]], row: int, left: int, right: in
     edit = (row, np.int64(left), np.int64(right), np.int64(token))
     at = len(found) - 1
     while at >= 0 and found[at][0] == row:
-        if found[at] == edit:
+        if found[at] == edit:  # type: ignore[comparison-overlap]
             return
         at -= 1
     found.append(edit)  # type: ignore[arg-type]
