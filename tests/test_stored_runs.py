@@ -1,4 +1,4 @@
-"""A tiny run of each task and policy, in every released format, must load and predict as it did.
+"""A tiny run of each task and policy, and a grid, in every released format, must open as they did.
 
 Never train these again. For a new format, add a folder beside the old ones:
 
@@ -10,13 +10,24 @@ import shutil
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import l2s
+from l2s import analysis
 from l2s.runs.store import FORMAT
 from l2s.tasks.timeline.generate import generate_event
 
 FIXTURES = Path(__file__).parent / "fixtures" / "runs"
+GRIDS = FIXTURES.with_name("grids")
+GRID = {
+    "task": "tagging",
+    "algo": ["tg", "lols"],
+    "limit": 20,
+    "epochs": 1,
+    "settings": {"bits": 8},
+    "quiet": True,
+}
 NEURAL = {"width": 8, "layers": 1, "embedding": 4, "hidden": 8, "lr": 0.03}
 EQUATIONS = {"equations": 300, "integers": 6, "width": 8, "layers": 1}
 TAGGED = [
@@ -70,7 +81,27 @@ def test_the_present_format_has_a_stored_run_of_every_task():
     assert stored == {"text_edit", "tagging", "parsing", "timeline"}
 
 
+@pytest.mark.parametrize("folder", sorted(GRIDS.iterdir()), ids=lambda path: path.name)
+def test_a_stored_grid_opens_whole_and_can_grow(folder, tmp_path):
+    grid = shutil.copytree(folder, tmp_path / "grid")
+    stored = pd.read_csv(grid / "results.csv")
+    results = analysis.load_results(grid)
+    assert results["test_accuracy"].tolist() == pytest.approx(stored["test_accuracy"].tolist())
+    assert len(analysis.load_curves(results)) == 2
+    assert l2s.load(results["run"][0]).predict(WORDS)
+    grown = analysis.grid(**GRID, seeds=2, out=grid)
+    assert len(grown) == 4
+    assert set(stored.columns) <= set(pd.read_csv(grid / "results.csv").columns)
+
+
+def store_grid():
+    analysis.grid(**GRID, out=(folder := GRIDS / f"format-{FORMAT}"))
+    for extra in [*folder.rglob("tensorboard"), *folder.rglob(".lock"), *folder.glob("*.png")]:
+        shutil.rmtree(extra) if extra.is_dir() else extra.unlink()
+
+
 if __name__ == "__main__":
+    store_grid()
     for name, inputs, options in recipes():
         run = l2s.train(**options, limit=200, epochs=2, out=FIXTURES / f"format-{FORMAT}" / name, quiet=True)
         outputs, confidences = behaviour(run, inputs)
