@@ -50,7 +50,7 @@ LEARNED: dict[str, dict[str, Any]] = {
 RIVALS = {
     "default": "DAgger",
     "LOLS, F1 loss": "DAgger, tuned for F1",
-    "LOLS, H loss": "DAgger, tuned for H",
+    "LOLS, H loss": "DAgger, tuned for F1",  # the best of the three in H too
     "Ls": "DAgger, tuned for F1",
     "LsCos": "DAgger, tuned for F1",
 }
