@@ -3,8 +3,9 @@
 import html
 import re
 from collections.abc import Iterable, Sequence
-from os.path import commonprefix
 from typing import Any, NamedTuple
+
+from rapidfuzz.distance import Postfix, Prefix
 
 from l2s.text import printable
 
@@ -52,8 +53,8 @@ def _diff(before: str, after: str) -> str:
     """One step changes one stretch: what lies between the common start and the common end."""
     pattern = r"\w+|." if " " in before + after else "."
     old, new = (re.findall(pattern, text, re.DOTALL) for text in (before, after))
-    start = len(commonprefix([old, new]))
-    end = len(commonprefix([old[start:][::-1], new[start:][::-1]]))
+    start = Prefix.similarity(old, new)
+    end = Postfix.similarity(old[start:], new[start:])
     parts = [
         ("{}", new[:start]),
         (_REMOVED, old[start : len(old) - end]),
