@@ -3,7 +3,7 @@
 An edit (left, right, token) puts the token, or nothing if it is -1, in the place of `text[left:right]`.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -157,13 +157,13 @@ def _loss(cost: int, goals: Goals) -> float:
 
 @kernel
 def _note(found: list[tuple[int, int, int, int]], row: int, left: int, right: int, token: int) -> None:
-    edit = (row, np.int64(left), np.int64(right), np.int64(token))
+    edit: Any = (row, np.int64(left), np.int64(right), np.int64(token))
     at = len(found) - 1
     while at >= 0 and found[at][0] == row:
-        if found[at] == edit:  # type: ignore[comparison-overlap]
+        if found[at] == edit:
             return
         at -= 1
-    found.append(edit)  # type: ignore[arg-type]
+    found.append(edit)
 
 
 @kernel

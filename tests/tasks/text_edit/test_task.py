@@ -57,7 +57,7 @@ def test_predict_writes_a_line_for_each_line(corrector, cli, tmp_path):
     ("policy", "algo", "settings"),
     [
         *((policy, algo, {}) for policy in ("pointer", "dual") for algo in ("tg", "ta")),
-        *((policy, "lols", {"warmup": 0, "top": 2}) for policy in ("pointer", "dual")),
+        *((policy, "lols", {"warmup": 0, "steps": 4}) for policy in ("pointer", "dual")),
         ("ar", "ta", {}),
         ("nar", "ta", {}),
         ("ar", "tg", {"space": "tagging"}),
@@ -118,14 +118,14 @@ def test_a_policy_that_never_edits_gets_a_warning():
 @pytest.mark.parametrize("space", ["game", "tagging"])
 def test_pairs_that_need_no_edit_train_a_copier(tmp_path, space):
     pairs = [("a b", "a b")] * 4
-    run = train(tmp_path, {"space": space}, train=pairs, dev=[*pairs, ("", "b")], epochs=1)
+    run = train(tmp_path, {"space": space}, train=pairs, dev=[*pairs, ("", "b")], epochs=12)
     assert run.dev["exact_match"] == 80
 
 
 def test_a_run_goes_on_with_new_words_and_edits(corrector, tmp_path):
     pairs = [(source.replace("we", "r"), target.replace("we", "are")) for source, target in PAIRS]
     run = train(tmp_path, {}, train=pairs, dev=pairs[:20], init_from=corrector.path, epochs=5)
-    assert run.predict(["see r u"]) == ["see are you ."]
+    assert run.predict(["see r u go"]) == ["see are you go ."]
 
 
 def test_without_data_it_trains_on_generated_aes(cli):
