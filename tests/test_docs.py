@@ -34,7 +34,10 @@ def treebank(sentences, row):
 
 
 def trec_tables(topics):
-    events, updates, nuggets, matches = "", "header\n", "header\n", "header\n"
+    events = ""
+    updates = "query_id\tupdate_id\tdoc_id\tsentence_id\tupdate_len\tduplicate_id\tupdate_text\n"
+    nuggets = "query_id\tnugget_id\ttimestamp\timportance\tnugget_len\tnugget_text\n"
+    matches = "query_id\tupdate_id\tnugget_id\tmatch_start\tmatch_end\tauto_p\n"
     for topic in range(1, topics + 1):
         events += f"<event><id>{topic}</id><start>0</start><query>storm</query><type>storm</type></event>"
         for n in range(12):

@@ -18,7 +18,7 @@ def write(pieces: Iterable[str], out: Path | None) -> None:
             raise UserError(f"Cannot write {out}: there is no folder {out.parent}.")
         if out.is_dir():
             raise UserError(f"Cannot write {out}: it is a folder.")
-        content = "".join(pieces).encode()
+        content = _encoded("".join(pieces))
         if out.is_symlink() or (
             out.exists() and not out.is_file()
         ):  # such as /dev/stdout: not ours to replace
@@ -27,8 +27,12 @@ def write(pieces: Iterable[str], out: Path | None) -> None:
             write_atomically(out, content)
         return
     for piece in pieces:
-        sys.stdout.buffer.write((printable(piece) if sys.stdout.isatty() else piece).encode())
+        sys.stdout.buffer.write(_encoded(printable(piece) if sys.stdout.isatty() else piece))
         sys.stdout.buffer.flush()
+
+
+def _encoded(text: str) -> bytes:
+    return text.encode(errors="backslashreplace")  # JSON can bring in half a character, as an escape
 
 
 def score_table(rows: Mapping[str, Mapping[str, float]]) -> str:

@@ -1,14 +1,11 @@
 """JSON lines."""
 
 import json
-import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 from l2s.files.text import Reading
-
-_HALF_A_PAIR = re.compile("[\ud800-\udfff]")
 
 
 def read_objects(path: Path, reading: Reading) -> Iterator[tuple[int, dict[str, Any]]]:
@@ -21,9 +18,7 @@ def read_objects(path: Path, reading: Reading) -> Iterator[tuple[int, dict[str, 
         except json.JSONDecodeError as error:
             reading.fault(path, number, f"not JSON ({error.msg} at column {error.colno})")
             continue
-        if "\\ud" in line.lower() and _HALF_A_PAIR.search(json.dumps(value, ensure_ascii=False)):
-            reading.fault(path, number, "a \\u escape is only half of a character")
-        elif isinstance(value, dict):
+        if isinstance(value, dict):
             yield number, value
         else:
             reading.fault(path, number, "expected a JSON object")

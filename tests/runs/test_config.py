@@ -29,7 +29,7 @@ RECIPES = sorted((Path(__file__).parents[2] / "benchmarks" / "recipes").glob("*.
         ("--beta 0.1 --set beta=0.2", "given twice"),
         ("--device cuda --limit 2", "CPU only"),
         ("--ray-address localhost:1", "needs --workers"),
-        ("--task text_edit --train a.tsv --set equations=9", "no examples are generated"),
+        ("--task text_edit --train a.tsv --set equations=99", "no examples are generated"),
         ("--resume", "needs --out"),
         ("--dev dev.conllu", "needs --train"),
         ("--train absent.conllu", "No such file"),
