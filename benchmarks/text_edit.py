@@ -172,7 +172,7 @@ def _cells(column: str) -> Iterator[tuple[str, str, str, Row, tuple[float, ...]]
 
 # Ways to go on from the aor-ta recipe, each for about the same CPU time.
 CONTINUATIONS: dict[str, Row] = {
-    "lols": {"algo": "lols", "reference": "target", "epochs": 4, "settings": {"checker": True, "steps": 2}},
+    "lols": {"algo": "lols", "reference": "target", "epochs": 6, "settings": {"checker": True, "steps": 2}},
     "ta, any true equation": {"algo": "ta", "epochs": 4, "settings": {"checker": True, "cap": 1}},
     "ta": {"algo": "ta", "epochs": 5, "settings": {"cap": 1}},
 }
@@ -197,8 +197,8 @@ def lols(bench: Bench, parts: Sequence[str]) -> None:
             ("optimal", "poor"), ("reference", "learned"), ("reference", "mixture", "learned")
         ):
             cell: Row = {"reference": reference, "rollin": rollin, "rollout": rollout}
-            settings = {"checker": True, "lr": 1e-3, "minibatch": 100}
-            go_on("grid", cell, settings, algo="lols", epochs=1, limit=2000, **cell)
+            settings = {"checker": True, "lr": 1e-3, "steps": 2}
+            go_on("grid", cell, settings, algo="lols", epochs=2, **cell)
 
 
 DEMOS: dict[str, Row] = {
