@@ -100,16 +100,18 @@ def compare(out: Path, repeats: int, **options: Any) -> dict[str, Any]:
     }
 
 
-def dual_decoder(folder: Path, repeats: int, scale: float) -> dict[str, Any]:
+def dual_decoder(folder: Path, repeats: int, scale: float, **sizes: int) -> dict[str, Any]:
     """After imitation, as LOLS starts by default: an untrained policy's roll-outs are not typical."""
     start = l2s.train(
         "text_edit", algo="ta", epochs=2, limit=round(3000 * scale), out=folder / "start", quiet=True
     )
-    settings = {"equations": round(2190 * scale)}  # so that the training set is six whole batches
+    settings = {"equations": round(2190 * scale), **sizes}  # so that the training set is whole batches
     return compare(folder / "edit", repeats, task="text_edit", init_from=start.path, settings=settings)
 
 
-def plain_tagger(folder: Path, repeats: int, scale: float, treebank: Path | None) -> dict[str, Any]:
+def plain_tagger(
+    folder: Path, repeats: int, scale: float, treebank: Path | None, **sizes: int
+) -> dict[str, Any]:
     count = round(2048 * scale)
     if treebank:
         data: dict[str, Any] = {"train": next(treebank.glob("*train.conllu")), "limit": count}
@@ -121,7 +123,7 @@ def plain_tagger(folder: Path, repeats: int, scale: float, treebank: Path | None
             "train": [([w.form for w in words], [w.tag for w in words]) for words in sentences],
             "limit": count,
         }
-    return compare(folder / "plain", repeats, task=PLAIN, **data)
+    return compare(folder / "plain", repeats, task=PLAIN, settings=sizes, **data)
 
 
 def main() -> None:
@@ -136,11 +138,14 @@ def main() -> None:
     if options.treebank and not any(options.treebank.glob("*train.conllu")):
         parser.error(f"{options.treebank} holds no *train.conllu")
     with tempfile.TemporaryDirectory() as folder:
-        sizes = Path(folder), options.repeats, options.scale
+        sizes = Path(folder) / "default", options.repeats, options.scale
+        large = Path(folder) / "large", options.repeats, options.scale
         text = options.treebank.resolve().name if options.treebank else "generated text"
         results = {
             "dual decoder, AES": dual_decoder(*sizes),
+            "dual decoder, large batch": dual_decoder(*large, batch=1536, chunk=128),
             f"plain tagger, {text}": plain_tagger(*sizes, options.treebank),
+            "plain tagger, large batch": plain_tagger(*large, options.treebank, batch=2048, chunk=64),
         }
     options.out.parent.mkdir(parents=True, exist_ok=True)
     options.out.write_text(json.dumps(results, indent=1) + "\n")
