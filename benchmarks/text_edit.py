@@ -23,6 +23,7 @@ import l2s
 from l2s.files.text import Reading
 from l2s.runs.config import policy_class
 from l2s.tasks.text_edit import TextEdit
+from l2s.tasks.text_edit.options import Options
 
 HERE = Path(__file__).parent
 Row = dict[str, Any]
@@ -113,7 +114,7 @@ SYSTEMS: list[tuple[str, str, str, Row, tuple[float, ...]]] = [
     ("Pointer", "ta", "pointer", {}, ()),
 ]
 BATCH, STEPS, STATES = 250, 16, 32  # a pass of 28 batches makes 448 updates
-SMALL_AES = {"game": "aes", "integers": 10}
+SMALL_AES = Options(game="aes", integers=10)
 
 
 class Budgeted(TextEdit):
@@ -136,11 +137,11 @@ def systems(bench: Bench, columns: Sequence[str]) -> None:
     games = ["aor", "aes", "aec"]
     for column in columns or [*games, "aes-small", "orders"]:
         real = column in games
-        options: Row = {"game": column} if real else SMALL_AES
+        options: Row = {"game": column if real else "aes"}
         if real:
             splits = bench.splits(column)
         else:
-            task, rng = TextEdit().having(options=type(TextEdit.options)(**options)), np.random.default_rng(0)
+            task, rng = TextEdit().having(options=SMALL_AES), np.random.default_rng(0)
             splits = {split: task.generate(split, rng) for split in ("train", "test")}
         for system, algo, policy, settings, published in _cells(column):
             shared = {"width": 32, "lr": 0.01, "batch": BATCH, "chunk": BATCH, "minibatch": STATES}
