@@ -129,7 +129,7 @@ def plain_tagger(
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("treebank", type=Path, nargs="?", help="a folder with *train.conllu")
-    parser.add_argument("--repeats", type=int, default=3, help="passes to measure")
+    parser.add_argument("--repeats", type=int, default=5, help="passes to measure")
     parser.add_argument("--scale", type=float, default=1.0, help="multiplies the number of examples")
     parser.add_argument("--out", type=Path, default=RESULTS / "scaling.json")
     options = parser.parse_args()
@@ -139,13 +139,13 @@ def main() -> None:
         parser.error(f"{options.treebank} holds no *train.conllu")
     with tempfile.TemporaryDirectory() as folder:
         sizes = Path(folder) / "default", options.repeats, options.scale
-        large = Path(folder) / "large", options.repeats, options.scale
+        small = Path(folder) / "small", options.repeats, options.scale
         text = options.treebank.resolve().name if options.treebank else "generated text"
         results = {
             "dual decoder, AES": dual_decoder(*sizes),
-            "dual decoder, large batch": dual_decoder(*large, batch=1536, chunk=128),
+            "dual decoder, small chunks": dual_decoder(*small, batch=256, chunk=128),
             f"plain tagger, {text}": plain_tagger(*sizes, options.treebank),
-            "plain tagger, large batch": plain_tagger(*large, options.treebank, batch=2048, chunk=64),
+            "plain tagger, small chunks": plain_tagger(*small, options.treebank, batch=256, chunk=32),
         }
     options.out.parent.mkdir(parents=True, exist_ok=True)
     options.out.write_text(json.dumps(results, indent=1) + "\n")

@@ -15,7 +15,7 @@ from dataclasses import dataclass
 from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
-from statistics import median
+from statistics import mean, median
 from typing import Any
 
 from benchmarks.speed_tables import RESULTS, ROOT, publish, speed_tables
@@ -32,7 +32,7 @@ TECHNIQUES: dict[str, dict[str, Any]] = {
     "one sentence at a time": {"chunk": 1},
 }
 # Sentences for each measurement, so that the slowest side takes some seconds.
-SIZES = {"tagging": 6000, "parsing": 1000, "plain": 200, "neural": 256, "techniques": 500, "interpreted": 12}
+SIZES = {"tagging": 6000, "parsing": 1000, "plain": 200, "neural": 256, "techniques": 1500, "interpreted": 12}
 _ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", "MKL_NUM_THREADS": "1"}
 
 Figures = dict[str, Any]
@@ -87,11 +87,11 @@ class Bench:
     repeats: int
 
     @cache  # noqa: B019
-    def part(self, source: Path, count: int | None, joined: int = 1) -> Part:
+    def part(self, source: Path, count: int | None, joined: int = 1, tenth: int | None = None) -> Part:
         """Cut in another process: the memory of this one counts in those that it starts."""
-        path = self.folder / f"{source.stem}-{count}-{joined}.conllu"
+        path = self.folder / f"{source.stem}-{count}-{joined}-{tenth}.conllu"
         with ProcessPoolExecutor(1) as other:
-            return other.submit(write_part, source, path, count, joined).result()
+            return other.submit(write_part, source, path, count, joined, tenth).result()
 
     def sized(self, use: str, joined: int = 1) -> Part:
         return self.part(self.train, max(8, round(SIZES[use] * self.scale)), joined)
@@ -158,27 +158,39 @@ class Bench:
         )
         return {"ratios": ratios(runs["long"], runs["short"])}
 
+    def whole_and_tenths(self) -> list[Part]:
+        count = (
+            None if self.scale >= 1 else max(10, round(self.part(self.train, None).sentences * self.scale))
+        )
+        return [self.part(self.train, count, tenth=tenth) for tenth in (None, *range(10))]
+
+    def growth(self) -> Figures:
+        """The whole file over the mean of all its tenths. One tenth alone lacks the longest sentences."""
+        figures = {}
+        for task in TASKS:
+            parts = self.whole_and_tenths()
+            options = {str(part.path): {"task": task, "train": part.path, **LOLS} for part in parts}
+            figures[task] = [
+                whole["train_s"] / mean(tenth["train_s"] for tenth in tenths)
+                for whole, *tenths in zip(*self.in_turn(options).values(), strict=True)
+            ]
+        return figures
+
     def whole(self) -> Figures:
         """The whole training file and a tenth of it: the first pass, and the command as a user types it."""
-        whole = self.part(self.train, None)
-        whole = self.part(self.train, round(whole.sentences * self.scale)) if self.scale < 1 else whole
-        tenth = self.part(self.train, max(1, round(whole.sentences / 10)))
-        figures: Figures = {}
-        for task in TASKS:
-            *small, large = trials(
-                *({"task": task, "train": part.path, **LOLS} for part in [tenth] * self.repeats + [whole])
-            )
-            figures[task] = {
+        return {
+            task: {
                 name: {
-                    **run,
+                    **trials({"task": task, "train": part.path, **LOLS})[0],
                     **trials({"load": True, "task": task, "train": part.path})[0],
                     **self.command(task, "--train", part.path, "--test", self.test),
                     "sentences": part.sentences,
                     "tokens": part.tokens,
                 }
-                for name, part, run in (("tenth", tenth, medians(small)), ("whole", whole, large))
+                for name, part in zip(("whole", "tenth"), self.whole_and_tenths(), strict=False)
             }
-        return figures
+            for task in TASKS
+        }
 
     def command(self, task: str, *arguments: object, **environment: str) -> Figures:
         with tempfile.TemporaryDirectory() as out:
@@ -220,7 +232,7 @@ class Bench:
         return figures
 
 
-SECTIONS = ("tagging", "parsing", "plain", "neural", "length", "whole", "techniques", "compiling")
+SECTIONS = ("tagging", "parsing", "plain", "neural", "length", "growth", "whole", "techniques", "compiling")
 
 
 def main() -> None:

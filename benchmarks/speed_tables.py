@@ -104,12 +104,8 @@ def _growth(results: Figures) -> Iterator[Row]:
             f"neural {task}, {neural['sentences']:,} sentences: a LOLS pass over a DAgger pass",
             times(neural[task]),
         )
-    for task, runs in results.get("whole", {}).items():
-        whole, tenth = runs["whole"], runs["tenth"]
-        yield (
-            f"{task}: {whole['tokens'] / tenth['tokens']:.1f} times the tokens",
-            times([whole["train_s"] / tenth["train_s"]]),
-        )
+    for task, ratios in results.get("growth", {}).items():
+        yield f"{task}: ten times the data", times(ratios)
     if "length" in results:
         yield "tagging: the same tokens in sentences ten times as long", times(results["length"]["ratios"])
 

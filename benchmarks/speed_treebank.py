@@ -39,9 +39,15 @@ def sentences(path: Path) -> list[list[Word]]:
     ]
 
 
-def write_part(source: Path, path: Path, count: int | None, joined: int = 1) -> Part:
-    """That many sentences, spread evenly. With `joined`, each so many become one, which is then no tree."""
+def write_part(
+    source: Path, path: Path, count: int | None, joined: int = 1, tenth: int | None = None
+) -> Part:
+    """That many sentences, spread evenly, or every tenth of those from the given one on.
+
+    With `joined`, each so many become one, which is then no tree.
+    """
     chosen = _spread(blocks(source), count)
+    chosen = chosen if tenth is None else chosen[tenth::10]
     groups = [chosen[at : at + joined] for at in range(0, len(chosen), joined)]
     with path.open("w", encoding="utf-8") as file:
         for group in groups:

@@ -16,6 +16,7 @@ from unittest.mock import patch
 
 import l2s
 from l2s.algorithms.base import Online
+from l2s.arrays import Floats
 from l2s.files.text import Reading
 from l2s.policies import linear_kernels
 from l2s.policies.base import Objective
@@ -109,9 +110,15 @@ def _peak_mb() -> float:
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
 
 
+def _add_lanes(totals: Floats, at: int, weights: Floats, first: int, value: float) -> None:
+    for lane in range(linear_kernels._LANES):
+        totals[at + lane] += value * weights[first + lane]
+
+
 def main(*trials: str) -> None:
     if os.environ.get("NUMBA_DISABLE_JIT"):
-        linear_kernels._prefetch = lambda *_: None  # it exists only as machine code
+        # These two exist only as machine code.
+        linear_kernels._prefetch, linear_kernels._add_lanes = lambda *_: None, _add_lanes
         learn = linear_kernels.learn
         linear_kernels.learn = lambda *arguments: float(learn(*arguments))  # as numba would convert it
         warnings.simplefilter("ignore", RuntimeWarning)  # hashes overflow by design

@@ -26,9 +26,9 @@ NETWORKS = [
 
 
 def main() -> None:
-    task = TextEdit().having(options=changed(TextEdit.options, {"game": "aes", "equations": 500}))
+    task = TextEdit()._having(options=changed(TextEdit.options, {"game": "aes", "equations": 500}))
     examples = task.generate("train", np.random.default_rng(0))
-    task = task.having(fitted=task.fit(examples))
+    task = task._having(fitted=task.fit(examples))
     sources, targets = zip(*examples, strict=True)
     inputs = task.encode(sources)
     space = task.make_space(inputs)

@@ -65,7 +65,7 @@ class Fold:
 
     def __init__(self, train: Sequence[Example], dev: Sequence[Example], test: Sequence[Example]) -> None:
         self.train, self.dev = train, dev
-        self.task = Timeline().having(fitted=Timeline().fit(train))
+        self.task = Timeline()._having(fitted=Timeline().fit(train))
         self.training = [Example(self.task.encoder.encode_training(each), each.target) for each in train]
         self.events = [example.input for example in (*dev, *test)]
         self.streams = dict(zip((e.name for e in self.events), self.task.encode(self.events), strict=True))

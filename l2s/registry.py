@@ -45,6 +45,16 @@ def stored_name(task: Task) -> str:
     return f"class {type(task).__name__}"
 
 
+def require_installed(name: str, run: Path) -> str:
+    """A run's task, for a user who has not named it."""
+    if name not in installed():
+        raise UserError(
+            f"{run} was trained on the task {name!r}, which is not installed. "
+            "Name its file or module with --task."
+        )
+    return name
+
+
 def load_object(reference: str) -> Any:
     """What `module:name` names."""
     module, _, name = reference.partition(":")

@@ -150,7 +150,10 @@ class Task(ABC):
         return ()
 
     def tune(self, predictor: "Predictor", dev: Sequence[Example]) -> Mapping[str, Any]:
-        """Entries for `fitted` that are chosen on dev after training, such as a threshold."""
+        """Entries for `fitted` that are chosen on dev after training, such as a threshold.
+
+        Of the predictor, here and in `predict_file`, only `predict(inputs)` is public.
+        """
         return {}
 
     # Predictions
@@ -165,12 +168,12 @@ class Task(ABC):
 
     def predict_file(self, predictor: "Predictor", path: Path, reading: Reading) -> Iterator[str]:
         """The text that `l2s predict` writes for a file. Each piece is flushed as it comes."""
-        inputs = [example.input for example in self.examples(self.read(path, reading))]
+        inputs = [example.input for example in self._as_examples(self.read(path, reading))]
         yield "".join(map(self.format, inputs, predictor.predict(inputs)))
 
     # Used by the framework
 
-    def examples(self, items: Sequence[Any]) -> list[Example]:
+    def _as_examples(self, items: Sequence[Any]) -> list[Example]:
         """Examples from `Example`s, or else from (input, target) pairs, or bare inputs if none is needed."""
         examples = []
         for number, item in enumerate(returned("read` or `generate", items, Iterable), 1):
@@ -192,7 +195,7 @@ class Task(ABC):
         """A copy that has this function as its reference named "function"."""
         raise UserError("Only a SimpleTask takes a function as its reference.")
 
-    def having(self, **attributes: Any) -> Self:
+    def _having(self, **attributes: Any) -> Self:
         """A copy with other `options` or `fitted`, and without what it had cached."""
         task = copy.copy(self)
         for name in list(vars(task)):

@@ -65,6 +65,13 @@ class Featured(ListedSpace):
         """In a space with labels, a row for each action [N], from which its label is predicted."""
         return self.features(states)
 
+    def _view(self, states: States) -> Ints | None:
+        """Rows [N, K] that are equal only where an example's legal actions and features are.
+
+        It pays where many states look alike and yet have other futures, so that they cannot merge.
+        """
+        return None
+
 
 class Positioned(ListedSpace):
     """A space whose states point at tokens, so that the neural policy can use it."""

@@ -54,8 +54,8 @@ def tagged(rng, count, longest=6, tags=("O", "B-x", "I-x", "B-y", "I-y")):
 
 
 def workshop_for(task, examples, reference=None, noise=0.0, seed=0):
-    examples = task.examples(examples)
-    task = task.having(fitted=task.fit(examples))
+    examples = task._as_examples(examples)
+    task = task._having(fitted=task.fit(examples))
     teacher = Teacher(task, reference or next(iter(task.references())), noise, seed)
     return Workshop(teacher, task.training_set(examples), contrast=False)
 

@@ -4,7 +4,7 @@ python -m tests.test_public_api > tests/fixtures/public-api.txt
 """
 
 import inspect
-from dataclasses import fields
+from dataclasses import fields, replace
 from pathlib import Path
 
 import typer
@@ -17,6 +17,7 @@ from l2s.files.text import Limits, Reading
 from l2s.policies.base import Objective
 from l2s.registry import load_task
 from l2s.runs.config import Flags, Training, policy_class
+from l2s.search.predictor import Predictor
 from l2s.trajectory import Step
 
 SNAPSHOT = Path(__file__).parent / "fixtures" / "public-api.txt"
@@ -27,6 +28,7 @@ def surface():
         for name in module.__all__:
             yield from described(f"{module.__name__}.{name}", getattr(module, name))
     yield from described("Reading", Reading)
+    yield from described("Predictor.predict", Predictor.predict)  # for `Task.tune` and `Task.predict_file`
     yield from (f"trace {name}" for name in Step._fields)
     for name, command in typer.main.get_command(app).commands.items():
         yield from (f"command {name} {flag}" for parameter in command.params for flag in parameter.opts)
@@ -34,6 +36,8 @@ def surface():
     groups = {"run": Training, "limits": Limits, "objective": Objective, **ALGORITHMS}
     for name in ("text_edit", "tagging", "parsing", "timeline"):
         task = load_task(name)
+        if name == "text_edit":  # the game that has every policy and reference
+            task = task._having(options=replace(task.options, game="aor", checker=True))
         groups[name] = task.options
         groups |= {f"{name}/{policy}": policy_class(task, policy).options for policy in task.policies()}
         yield from (f"reference {name} {reference}" for reference in task.references())

@@ -11,6 +11,7 @@ from l2s.policies.base import Objective, ObjectiveName, Policy, Weights
 from l2s.search.lesson import Lesson
 from l2s.search.predictor import Ensemble
 from l2s.search.search import Search
+from l2s.space import Space
 
 
 class Online:
@@ -61,6 +62,10 @@ class Algorithm(ABC):
     def warm_up(self) -> "tuple[float, Algorithm] | None":
         """The share of the run that another algorithm has first, and that algorithm."""
         return None
+
+    def unused_in(self, space: Space) -> dict[str, str]:
+        """The settings that a space like this one leaves without effect, each with the reason."""
+        return {}
 
     def unused(self) -> dict[str, str]:
         """The settings that its other settings leave without effect, each with the reason."""

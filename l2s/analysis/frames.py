@@ -16,7 +16,6 @@ from l2s.errors import UserError
 from l2s.files.text import Reading
 from l2s.runs.run import Run
 from l2s.runs.store import Store
-from l2s.runs.tensors import read_json
 
 Row = dict[str, Any]
 Source = str | Path | Run
@@ -159,10 +158,9 @@ def _row(run: str, settings: Mapping[str, Any], axes: Sequence[str], seed: int) 
 
 
 def _outcome(run: Path, first: Sequence[str], error: str | None) -> Row:
-    file = Store(run).results_file
-    if not file.exists():
+    if not (results := Store(run).results()):
         return {"status": "failed" if error else "unfinished", "error": error}
-    results, row = read_json(file), {"status": "done"}
+    row = {"status": "done"}
     for split, prefix in _SCORES.items():
         scores = results[split]
         row |= {f"{prefix}_{name}": scores[name] for name in [*first, *scores] if name in scores}

@@ -2,7 +2,6 @@
 
 import itertools
 import sys
-import time
 import traceback
 from collections.abc import Callable, Generator, Sequence
 from contextlib import closing
@@ -18,14 +17,13 @@ from l2s.analysis.frames import grid_rows, load_results, results_csv
 from l2s.analysis.manifest import FILE, Entry, Manifest
 from l2s.analysis.plots import heat_map, png
 from l2s.errors import Interrupted, UserError
-from l2s.files.text import left_out
 from l2s.options import Size, changed
 from l2s.registry import stored_name
 from l2s.runs.config import Flags, Setup, read_config
 from l2s.runs.data import Data, load_data
 from l2s.runs.store import Store
-from l2s.runs.tensors import read_json, write_atomically
-from l2s.runs.training import train_on
+from l2s.runs.tensors import write_atomically
+from l2s.runs.training import new_directory, train_on
 from l2s.text import printable, scores_line
 
 RESULTS, HEAT_MAP = "results.csv", "heat-map.png"
@@ -58,7 +56,7 @@ def run_grid(config: str | Path | None, options: dict[str, Any], quiet: bool) ->
     flags = plan.fixed
     if flags.ray_address and not flags.workers:
         raise UserError("--ray-address needs --workers, the number of runs to train at once.")
-    out, sets, cells = flags.out or _new_directory(flags), _DataSets(), plan.cells()
+    out, sets, cells = flags.out or new_directory("grids", flags.task), _DataSets(), plan.cells()
     seeds = range(flags.seed, flags.seed + repeats.seeds)
 
     def say(text: str) -> None:
@@ -119,14 +117,7 @@ class _DataSets:
         return self._read[key]
 
     def remarks(self) -> list[str]:
-        remarks = []
-        for data, _ in self._read.values():
-            counts = ", ".join(f"{len(examples):,} {split}" for split, examples in data.splits.items())
-            origin = "No data given, so the examples are generated" if data.generated else "Examples"
-            remarks.append(f"{origin}: {counts}")
-            if data.skipped:
-                remarks.append(left_out(data.skipped))
-        return list(dict.fromkeys(remarks))
+        return list(dict.fromkeys(remark for data, _ in self._read.values() for remark in data.remarks()))
 
 
 def _enter(
@@ -204,7 +195,7 @@ def _outcomes(
 
 def _train(runs: Sequence[tuple[Setup, Data]], number: int) -> str | None:
     try:
-        train_on(*runs[number], quiet=True)
+        train_on(*runs[number], quiet=True, in_grid=True)
     except UserError as error:
         return str(error)
     except Exception as error:  # a fault in a plugin costs only the cells that meet it
@@ -218,12 +209,6 @@ def _headline(error: Exception) -> str:
 
 
 def _score(run: Path, metric: str) -> str:
-    results = read_json(Store(run).results_file)
+    results = Store(run).results()
     scores = {f"{s} {metric}": results[s][metric] for s in ("dev", "test") if metric in results[s]}
     return f"{scores_line(scores)}  {results['train_cpu_s']:.1f} CPU-s"
-
-
-def _new_directory(flags: Flags) -> Path:
-    stem = f"grids/{stored_name(flags.task).removeprefix('class ').lower()}-{time.strftime('%Y%m%d-%H%M%S')}"
-    paths = (Path(f"{stem}-{number}" if number > 1 else stem) for number in itertools.count(1))
-    return next(path for path in paths if not path.exists())

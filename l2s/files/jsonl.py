@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from l2s.files.text import Reading
+from l2s.errors import UserError
+from l2s.files.text import Reading, place
 
 
 def read_objects(path: Path, reading: Reading) -> Iterator[tuple[int, dict[str, Any]]]:
@@ -13,6 +14,8 @@ def read_objects(path: Path, reading: Reading) -> Iterator[tuple[int, dict[str, 
     for number, line in reading.lines(path):
         if not line.strip():
             continue
+        if number == 1 and (line.strip() == "{" or line.lstrip().startswith("[")):
+            raise UserError(f"{place(path, 1)}: this must be JSON lines, with one whole object on each line.")
         try:
             value = json.loads(line)
         except json.JSONDecodeError as error:

@@ -7,7 +7,6 @@ import signal
 import site
 import socket
 import tempfile
-import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -19,6 +18,7 @@ import ray
 from ray._private import ray_constants
 
 from l2s.errors import UserError
+from l2s.interrupts import deferred_interrupt
 
 _TOKEN = secrets.token_hex(32)  # Ray keeps the first token that a process sees
 _STORE_BYTES = 512 << 20
@@ -111,15 +111,8 @@ def _own(cpus: int, store_bytes: int) -> Iterator[None]:
 @contextmanager
 def _uninterrupted() -> Iterator[None]:
     """Ctrl-C waits for the end of the block, since a Ray that is half started cannot be shut down."""
-    if threading.current_thread() is not threading.main_thread():
+    with deferred_interrupt(insistent=False) as pressed:
         yield
-        return
-    pressed = threading.Event()
-    earlier = signal.signal(signal.SIGINT, lambda *_: pressed.set())
-    try:
-        yield
-    finally:
-        signal.signal(signal.SIGINT, earlier)
     if pressed.is_set():
         signal.raise_signal(signal.SIGINT)
 

@@ -1,5 +1,6 @@
 """Actors that all hold one function, and go on when some of them die."""
 
+import gc
 import os
 import pickle
 import sys
@@ -74,6 +75,7 @@ class _Hand:
             self.function = pickle.loads(parcel)
         except Exception as error:
             return f"{type(error).__name__}: {error}"
+        gc.freeze()  # the libraries and the data stay for good, and a look through them would stall a call
         return None
 
     def call(self, *arguments: Any) -> tuple[bytes, float]:

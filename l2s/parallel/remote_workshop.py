@@ -35,7 +35,7 @@ class _Design:
 class RemoteWorkshop:
     def __init__(self, workshop: Workshop, policy: Policy, threads: int) -> None:
         self._design, self._threads = _Design.of(policy), threads
-        self._task, source = workshop.teacher.task.having(), workshop.teacher.source
+        self._task, source = workshop.teacher.task._having(), workshop.teacher.source
         self._teaching = None
         if isinstance(source, Predictor):
             members, shares, source = source.ensemble.members, source.ensemble.shares, None
@@ -61,10 +61,12 @@ class RemoteWorkshop:
 
     def __call__(self, job: Job, shares: Sequence[float], names: Sequence[str], *weights: Weights) -> Report:
         """Do a job under the ensemble with these weights. Equal names mean equal weights."""
-        self._members = {
-            name: self._members.get(name) or self._untrained.with_weights(arrays)
-            for name, arrays in zip(names, weights, strict=True)
-        }
+        spare = [self._members.pop(name) for name in list(self._members) if name not in names]
+        for name, arrays in zip(names, weights, strict=True):
+            if name not in self._members:
+                self._members[name] = (spare.pop().refilled if spare else self._untrained.with_weights)(
+                    arrays
+                )
         ensemble = Ensemble([self._members[name] for name in names], shares)
         try:
             return self._workshop.work(job, ensemble)

@@ -2,6 +2,8 @@
 
 from collections import Counter
 from dataclasses import replace
+from difflib import get_close_matches
+from inspect import getmembers, isfunction
 from typing import Any
 
 import numpy as np
@@ -48,6 +50,7 @@ def check(task: Any, **options: Any) -> dict[str, Any]:
     policy = fit_policy(setup, workshop, earlier)
     teacher = workshop.teacher
     if isinstance(teacher.task, SimpleTask):
+        _check_spelling(teacher.task)
         if teacher.source == "default" and not teacher.task._uses("reference"):
             workshop = replace(workshop, teacher=replace(teacher, source=None))
         trial = Trial(replace(workshop, teacher=replace(workshop.teacher, task=watched(teacher.task))))
@@ -57,6 +60,20 @@ def check(task: Any, **options: Any) -> dict[str, Any]:
     _check_goals(workshop, examples)
     check_worker(workshop, policy)
     return {"examples": len(workshop.examples), **report}
+
+
+def _check_spelling(task: SimpleTask) -> None:
+    """A misspelt optional hook would go unused, and the task would only be slow or weak."""
+    absent = [
+        name for name, _ in getmembers(SimpleTask, isfunction) if name[0] != "_" and not task._uses(name)
+    ]
+    for name, method in getmembers(type(task), isfunction):
+        if name[0] != "_" and not hasattr(SimpleTask, name):
+            for hook in get_close_matches(name, absent, cutoff=0.85):
+                if method.__code__.co_argcount == getattr(SimpleTask, hook).__code__.co_argcount:
+                    raise UserError(
+                        f"l2s never calls `{name}`. Did you mean `{hook}`? A helper can be `_{name}`."
+                    )
 
 
 def _check_search(trial: Trial, policy: Policy) -> dict[str, Any]:

@@ -140,9 +140,9 @@ class SimpleTask(Task):
     def format(self, input: Any, output: Any) -> str:
         return json.dumps({"input": input, "output": output}, ensure_ascii=False, default=_for_json) + "\n"
 
-    def having(self, **attributes: Any) -> Self:
+    def _having(self, **attributes: Any) -> Self:
         _require_signatures(self)  # every use of a task begins with this copy
-        return super().having(**attributes)
+        return super()._having(**attributes)
 
     def _uses(self, hook: str) -> bool:
         """Whether the task has its own version of a hook."""
@@ -150,7 +150,7 @@ class SimpleTask(Task):
         return own is not None and getattr(own, "__func__", own) is not getattr(SimpleTask, hook)
 
     def _taught_by(self, function: Callable[[Any, Any, Any], Any]) -> Self:
-        return self.having(references=lambda: {"function": function})
+        return self._having(references=lambda: {"function": function})
 
     def _lacks(self, what: str, article: str = "no") -> UserError:
         return UserError(f"The task {type(self).__name__} has {article} {what}.")

@@ -170,7 +170,7 @@ def close(one: Any, other: Any) -> Bools:
 def watched(task: SimpleTask) -> SimpleTask:
     """A copy whose hooks fail if they change what they are given, or answer the same question in two ways."""
     hooks = [hook for hook in PARAMETERS if task._uses(hook)]
-    return task.having(**{hook: _watched(hook, getattr(task, hook)) for hook in hooks})
+    return task._having(**{hook: _watched(hook, getattr(task, hook)) for hook in hooks})
 
 
 def _watched(hook: str, function: Callable[..., Any]) -> Callable[..., Any]:

@@ -142,6 +142,11 @@ class Policy(ABC):
         return {}
 
     @classmethod
+    def unused(cls, options: Any) -> dict[str, str]:
+        """The settings that its other settings leave without effect, each with the reason."""
+        return {}
+
+    @classmethod
     def use_threads(cls, threads: int) -> None:
         """Set how many threads this process computes with."""
         return
@@ -156,6 +161,10 @@ class Policy(ABC):
 
         Tables from a run with a smaller vocabulary fill the leading part of this policy's.
         """
+
+    def refilled(self, weights: Weights) -> Self:
+        """As `with_weights`, for weights of the same sizes, and it may use this policy up."""
+        return self.with_weights(weights)
 
     @abstractmethod
     def bind(self, space: Any) -> Scorer:

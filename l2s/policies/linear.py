@@ -14,6 +14,7 @@ from l2s.options import NonNegative, Positive, Share
 from l2s.policies import linear_kernels as kernels
 from l2s.policies.base import Learner, ListScorer, Objective, Policy, Weights
 from l2s.search.lesson import Lesson
+from l2s.search.merging import first_equal
 from l2s.space import Space, States
 from l2s.task import Task
 from l2s.views import Featured, Rows
@@ -88,6 +89,14 @@ class LinearScorer(ListScorer):
         scores = np.zeros((len(rows.starts) - 1, width), np.float32)
         kernels.score_fixed(self.table, tuple(rows), scores)  # type: ignore[arg-type]
         return scores
+
+    def act(self, states: States) -> Ints:
+        if (view := self.space._view(states)) is None:
+            return super().act(states)
+        first = first_equal(states.example, states.step, view)
+        distinct = first == np.arange(len(first))
+        actions: Ints = super().act(states[distinct]).take((distinct.cumsum() - 1).take(first), axis=0)
+        return actions
 
     def scores(self, states: States, legal: Ints) -> Floats:
         space = self.space

@@ -20,6 +20,7 @@ _LIKELIHOOD, _KL, _EXPECTED, _REGRESSION = range(4)
 _NEGLIGIBLE = 2e-3
 _EPSILON = np.float32(0.05)  # under AdaGrad's root: keeps a first, tiny gradient from making a full step
 _AHEAD = np.uint64(48)  # how many features ahead weights are fetched
+_LANES = 8  # weights in one vector
 
 Sparse = tuple[Ints, Array, Floats]
 
@@ -37,7 +38,27 @@ def _prefetch_code(_: Any, array: Any, index: Any) -> Any:
     return types.void(array, index), emit
 
 
+def _add_lanes_code(_: Any, totals: Any, at: Any, weights: Any, first: Any, value: Any) -> Any:
+    """`totals[at:][:_LANES] += value * weights[first:][:_LANES]` as one vector, which numba does not make."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        vector = ir.VectorType(ir.FloatType(), _LANES)
+
+        def address(place: int) -> Any:
+            data = context.make_array(signature.args[place])(context, builder, arguments[place]).data
+            return builder.bitcast(builder.gep(data, [arguments[place + 1]]), vector.as_pointer())
+
+        values = vector(ir.Undefined)
+        for lane in range(_LANES):
+            values = builder.insert_element(values, arguments[4], cgutils.int32_t(lane))
+        product = builder.fmul(values, builder.load(address(2), align=4))
+        builder.store(builder.fadd(builder.load(address(0), align=4), product), address(0), align=4)
+
+    return types.void(totals, at, weights, first, types.float32), emit
+
+
 _prefetch: Any = intrinsic(_prefetch_code)
+_add_lanes: Any = intrinsic(_add_lanes_code)
 
 
 @kernel
@@ -49,30 +70,50 @@ def _slot(feature: int, mask: np.uint64) -> np.uint64:
 @kernel
 def score_fixed(weights: Floats, rows: Sparse, scores: Floats) -> None:
     """Add to `scores` [R, K] what each row gives the actions 0 to K - 1."""
+    if scores.shape[1] <= 3:
+        _score_three(weights, rows, scores)
+        return
     starts, ids, values = rows
     mask, width, last = np.uint64(len(weights) - 1), np.uint64(scores.shape[1]), np.uint64(len(ids) - 1)
-    one, two, three, four = np.uint64(1), np.uint64(2), np.uint64(3), np.uint64(4)
+    totals = np.empty(-(-scores.shape[1] // _LANES) * _LANES, np.float32)
+    room = np.uint64(len(totals))
     for row in range(len(scores)):
-        # Four actions at a time, summed in registers. Rounds after the first find the weights in the cache.
-        for action in range(np.uint64(0), width, four):
-            a = b = c = d = np.float32(0)
-            for at in range(np.uint64(starts[row]), np.uint64(starts[row + 1])):
-                if action == 0:
-                    coming = _slot(ids[min(at + _AHEAD, last)], mask)
-                    _prefetch(weights, coming)
-                    _prefetch(weights, coming + width - one)
-                    if width > 17:  # more than two cache lines
-                        for line in range(np.uint64(16), width, np.uint64(16)):
-                            _prefetch(weights, coming + line)
-                first = _slot(ids[at], mask) + action
-                value = values[at] if len(values) else np.float32(1)
-                a += value * weights[first & mask]
-                b += value * weights[(first + one) & mask]
-                c += value * weights[(first + two) & mask]
-                d += value * weights[(first + three) & mask]
-            for offset, total in enumerate((a, b, c, d)):
-                if np.int64(action) + offset < scores.shape[1]:
-                    scores[row, np.int64(action) + offset] += total
+        totals[:] = 0
+        for at in range(np.uint64(starts[row]), np.uint64(starts[row + 1])):
+            coming = _slot(ids[min(at + _AHEAD, last)], mask)
+            _prefetch(weights, coming)
+            _prefetch(weights, coming + room - np.uint64(1))
+            for line in range(np.uint64(16), room, np.uint64(16)):
+                _prefetch(weights, coming + line)
+            first, value = _slot(ids[at], mask), values[at] if len(values) else np.float32(1)
+            if first + room <= mask:
+                for action in range(np.uint64(0), room, np.uint64(_LANES)):
+                    _add_lanes(totals, action, weights, first + action, value)
+            else:  # the weights wrap around the end of the table
+                for action in range(width):
+                    totals[action] += value * weights[(first + action) & mask]
+        for action in range(width):
+            scores[row, action] += totals[action]
+
+
+@kernel
+def _score_three(weights: Floats, rows: Sparse, scores: Floats) -> None:
+    """So few sums are quickest in registers."""
+    starts, ids, values = rows
+    mask, last, one, two = np.uint64(len(weights) - 1), np.uint64(len(ids) - 1), np.uint64(1), np.uint64(2)
+    for row in range(len(scores)):
+        a = b = c = np.float32(0)
+        for at in range(np.uint64(starts[row]), np.uint64(starts[row + 1])):
+            coming = _slot(ids[min(at + _AHEAD, last)], mask)
+            _prefetch(weights, coming)
+            _prefetch(weights, coming + two)
+            first, value = _slot(ids[at], mask), values[at] if len(values) else np.float32(1)
+            a += value * weights[first]
+            b += value * weights[(first + one) & mask]
+            c += value * weights[(first + two) & mask]
+        for action, total in enumerate((a, b, c)):
+            if action < scores.shape[1]:
+                scores[row, action] += total
 
 
 @kernel

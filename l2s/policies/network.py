@@ -50,6 +50,10 @@ class NetworkPolicy(Policy):
     def objective(self, minibatch: Any, objective: Objective) -> Tensor:
         """The number to minimise."""
 
+    def anneal(self, done: float) -> None:
+        """Called before each step of the optimiser, with the share of the schedule that is done."""
+        return
+
     @classmethod
     def use_threads(cls, threads: int) -> None:
         torch.set_num_threads(threads)
@@ -65,6 +69,10 @@ class NetworkPolicy(Policy):
         policy.network = copy.deepcopy(self.network)
         _fill(policy.network.state_dict(), weights)
         return policy
+
+    def refilled(self, weights: Weights) -> Self:
+        _fill(self.network.state_dict(), weights)
+        return self
 
     def learner(self, objective: Objective) -> Learner:
         return NetworkLearner(self, objective)
@@ -98,6 +106,7 @@ class NetworkLearner(Learner):
         self.optimiser.param_groups[0]["lr"] = options.lr * max(
             0, min(done / _RAMP, (1 - done) / (1 - _RAMP))
         )
+        self.policy.anneal(done)
         value = self.policy.objective(minibatch, self.objective)
         value.backward()
         nn.utils.clip_grad_norm_(self.parameters, _CLIP, foreach=True)

@@ -123,9 +123,13 @@ class Setup:
 def resolve(flags: Flags) -> Setup:
     """The setup for these flags. A setting that is unknown, or would have no effect, is an error."""
     setup, unused = resolve_leniently(flags)
+    refuse(unused)
+    return setup
+
+
+def refuse(unused: Mapping[str, str]) -> None:
     for name, reason in unused.items():
         raise UserError(f"{name} does not apply: {reason}.")
-    return setup
 
 
 def resolve_leniently(flags: Flags) -> tuple[Setup, dict[str, str]]:
@@ -136,7 +140,7 @@ def resolve_leniently(flags: Flags) -> tuple[Setup, dict[str, str]]:
     task = load_task(flags.task)
     generated = flags.data is None and flags.train is None
     earlier = _earlier_settings(flags, task)
-    task = task.having(
+    task = task._having(
         options=_take(task.options, {**task.option_defaults(generated), **earlier["task"]}, given)
     )
     if callable(flags.reference):
@@ -162,7 +166,7 @@ def resolve_leniently(flags: Flags) -> tuple[Setup, dict[str, str]]:
         limits=_take(Limits(), defaults, given),
     )
     unused = {name: _whose(name, setup) for name in given}
-    idle = setup.algorithm.unused() | setup.objective.unused()
+    idle = setup.algorithm.unused() | setup.objective.unused() | kind.unused(setup.policy_options)
     if flags.reference is None:
         idle |= dict.fromkeys(("beta", "warmup", "reference_noise"), "the bandit learner has no --reference")
         setup = replace(setup, algorithm=changed(setup.algorithm, {"beta": 0, "warmup": 0}))
@@ -216,8 +220,8 @@ def _reference(task: Task, reference: Any, algo: str) -> str | None:
 def _whose(name: str, setup: Setup) -> str:
     """Why a setting that nothing took does not apply. It is an error if nothing has it."""
     if owners := [algo for algo, algorithm in ALGORITHMS.items() if name in names(algorithm)]:
-        return f"it is a setting of --algo {' and '.join(owners)}, not of {setup.flags.algo}"
+        return f"it is a setting of --algo {', '.join(owners)}, not of {setup.flags.algo}"
     task = setup.task
     if owners := [policy for policy in task.policies() if name in names(policy_class(task, policy).options)]:
-        return f"it is a setting of --policy {' and '.join(owners)}, not of {setup.flags.policy}"
+        return f"it is a setting of --policy {', '.join(owners)}, not of {setup.flags.policy}"
     raise unknown("setting", name, [key for group in setup.record()["settings"].values() for key in group])

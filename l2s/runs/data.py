@@ -24,6 +24,11 @@ class Data:
     generated: bool
     skipped: list[str]  # a message for each broken record that was left out
 
+    def remarks(self) -> list[str]:
+        counts = ", ".join(f"{len(examples):,} {split}" for split, examples in self.splits.items())
+        origin = "No data given, so the examples are generated" if self.generated else "Examples"
+        return [f"{origin}: {counts}", *([left_out(self.skipped)] if self.skipped else [])]
+
     def fingerprints(self) -> dict[str, str]:
         return {split: _fingerprint(examples) for split, examples in self.splits.items()}
 
@@ -41,7 +46,7 @@ def load_data(setup: Setup) -> Data:
     if generated:
         # The seed is left out, so that runs with different seeds are scored on the same examples.
         found = {split: task.generate(split, stream(f"generate {split}")) for split in SPLITS}
-    splits = {split: task.examples(items) for split, items in found.items()}
+    splits = {split: task._as_examples(items) for split, items in found.items()}
     splits |= {split: load_examples(task, source, reading) for split, source in named.items()}
     for split, examples in splits.items():
         if not examples:
@@ -59,7 +64,7 @@ def load_examples(task: Task, source: Any, reading: Reading) -> list[Example]:
     """The examples in a file or a list."""
     if not isinstance(source, Iterable | Path):
         raise UserError(f"Examples come from a file or a list, not from {source!r}.")
-    examples = task.examples(
+    examples = task._as_examples(
         task.read(Path(source), reading) if isinstance(source, str | Path) else list(source)
     )
     for number, example in enumerate(examples, 1):

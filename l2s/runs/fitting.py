@@ -35,14 +35,14 @@ def fit_workshop(setup: Setup, examples: Sequence[Example], earlier: Earlier) ->
     if earlier.start and earlier.teacher and str(earlier.start.task) != str(earlier.teacher.task):
         raise UserError("The runs of --init-from and --reference have different vocabularies.")
     basis = earlier.start or earlier.teacher
-    task = setup.task.having(fitted=basis.task if basis else {})
-    task = task.having(fitted=as_stored(_fit(task, examples)))
+    task = setup.task._having(fitted=basis.task if basis else {})
+    task = task._having(fitted=as_stored(_fit(task, examples)))
     encoded = task.training_set(examples)
     source: Any = setup.flags.reference
     known = None
     if earlier.teacher and setup.reference_run:
         source = _teaching(task, encoded, Store(setup.reference_run), earlier.teacher, setup.flags.device)
-        then = task.having(fitted=earlier.teacher.task)
+        then = task._having(fitted=earlier.teacher.task)
         known = then.make_space(then.encode([examples[0].input])).slots
     teacher = Teacher(task, source, setup.training.reference_noise, setup.flags.seed, known)
     return Workshop(teacher, encoded, contrast=setup.objective.objective != "likelihood")
@@ -57,7 +57,7 @@ def fit_policy(setup: Setup, workshop: Workshop, earlier: Earlier) -> Policy:
         if (trained := Store(flags.init_from).record()["policy"]) != flags.policy:
             raise UserError(f"{flags.init_from} has the policy {trained}, not {flags.policy}.")
         # Tables may grow with the vocabulary, so sizes are compared at the earlier one.
-        earlier_task = task.having(fitted=start.task)
+        earlier_task = task._having(fitted=start.task)
         alike = setup.policy(earlier_task, setup.policy_options, start.policy, flags.seed, "cpu")
         if _shapes(alike.weights()) != _shapes(start.weights[0]):
             raise UserError(f"These settings give the policy other sizes than it has in {flags.init_from}.")
@@ -68,7 +68,7 @@ def fit_policy(setup: Setup, workshop: Workshop, earlier: Earlier) -> Policy:
 def _fit(task: Task, examples: Sequence[Example]) -> Mapping[str, Any]:
     before = dict(vars(task))
     fitted = task.fit(examples)
-    for name, value in vars(task.having()).items():
+    for name, value in vars(task._having()).items():
         if name not in before or value is not before[name]:
             raise UserError(
                 f"`fit` set self.{name}, which the run would not keep. "

@@ -1,7 +1,7 @@
 """The training loop: passes, batches, selection on dev, and checkpoints."""
 
+import gc
 import math
-import signal
 import threading
 import time
 from collections.abc import Iterator, Sequence
@@ -14,6 +14,7 @@ import numpy as np
 from l2s.algorithms.base import Online
 from l2s.arrays import Ints
 from l2s.errors import UserError
+from l2s.interrupts import deferred_interrupt
 from l2s.policies.base import Weights
 from l2s.runs.config import Setup
 from l2s.runs.log import Log
@@ -84,7 +85,7 @@ class Passes:
         """Train to the end of the budget. Ctrl-C saves, and raises KeyboardInterrupt."""
         self._saved = time.monotonic()
         self._origin = self._saved - self.standing.seconds
-        with _deferred_interrupt() as interrupted:
+        with deferred_interrupt() as interrupted, _data_frozen():
             while not self.standing.done:
                 self._pass(interrupted)
 
@@ -226,19 +227,13 @@ def _pass_line(figures: dict[str, Any], goal: str) -> str:
 
 
 @contextmanager
-def _deferred_interrupt() -> Iterator[threading.Event]:
-    """The first Ctrl-C only sets the event, so that the batch ends and can be saved. A second stops."""
-    event = threading.Event()
-    if threading.current_thread() is not threading.main_thread():
-        yield event
-        return
-
-    def defer(*_: object) -> None:
-        event.set()
-        signal.signal(signal.SIGINT, signal.default_int_handler)
-
-    earlier = signal.signal(signal.SIGINT, defer)
+def _data_frozen() -> Iterator[None]:
+    """Spare the collector of garbage all that exists now, or its rounds would grow with the training set."""
+    ours = not gc.get_freeze_count()
+    if ours:
+        gc.freeze()
     try:
-        yield event
+        yield
     finally:
-        signal.signal(signal.SIGINT, earlier)
+        if ours:
+            gc.unfreeze()

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from l2s.errors import UserError
-from l2s.registry import installed
+from l2s.registry import require_installed
 from l2s.runs.config import PATH_FLAGS, Flags, Setup, read_config
 from l2s.runs.store import RECORDED_FLAGS, Store
 from l2s.runs.tensors import stored_checksum
@@ -19,21 +19,17 @@ def gather_flags(config: str | Path | None, given: Mapping[str, Any]) -> Flags:
     if flags.resume and not flags.out:
         raise UserError("--resume needs --out, the directory of the run.")
     if flags.resume and flags.out and Store(flags.out).record_file.exists():
-        record = Store(flags.out).record()
+        record = Store(earlier := flags.out).record()
         inherited = {name: record[name] for name in RECORDED_FLAGS} | record["given"]
     elif flags.resume and flags == Flags(resume=True, out=flags.out):
         raise UserError(f"There is no run to resume in {flags.out}. To start one, give the whole command.")
     elif flags.init_from:
-        record = Store(flags.init_from).record()
+        record = Store(earlier := flags.init_from).record()
         inherited = {"policy": record["policy"]}
     else:
         return flags
-    if record["task"] in installed():
-        inherited["task"] = record["task"]
-    elif not any(layer.get("task") is not None for layer in layers):
-        raise UserError(
-            f"The run's task, {record['task']}, is not installed. Name its file or module with --task."
-        )
+    if all(layer.get("task") is None for layer in layers):
+        inherited["task"] = require_installed(record["task"], earlier)
     return _layered([inherited, *layers])
 
 

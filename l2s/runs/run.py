@@ -8,12 +8,11 @@ from typing import Any
 from l2s.errors import UserError, unknown
 from l2s.files.text import Limits, Reading
 from l2s.options import changed, names
-from l2s.registry import installed, load_task, stored_name
+from l2s.registry import load_task, require_installed, stored_name
 from l2s.runs.config import policy_class
 from l2s.runs.data import load_examples
 from l2s.runs.scoring import HeldOut, Scores
 from l2s.runs.store import Store
-from l2s.runs.tensors import read_json
 from l2s.search.predictor import Predictor
 from l2s.task import Task
 from l2s.trajectory import Trajectory
@@ -34,7 +33,7 @@ class Run:
                 raise unknown("setting", name, free)
         own = {name: value for name, value in settings.items() if name in self._task.prediction_options}
         limits = {name: value for name, value in settings.items() if name not in own}
-        self._task = self._task.having(options=changed(self._task.options, own))
+        self._task = self._task._having(options=changed(self._task.options, own))
         self._limits = changed(Limits(), self._record["settings"]["limits"] | limits)
 
     def __repr__(self) -> str:
@@ -43,8 +42,7 @@ class Run:
     @cached_property
     def results(self) -> dict[str, Any]:
         """What `l2s train --json` prints. A run that has not finished has only `run`."""
-        file = self._store.results_file
-        return {"run": str(self.path), **(read_json(file) if file.exists() else {})}
+        return {"run": str(self.path), **self._store.results()}
 
     @property
     def dev(self) -> Scores:
@@ -91,7 +89,7 @@ class Run:
     @cached_property
     def _predictor(self) -> Predictor:
         model = self._store.model()
-        task = self._task.having(fitted=model.task)
+        task = self._task._having(fitted=model.task)
         kind = policy_class(task, self._record["policy"])
         kind.use_threads(self._record["threads"])
         options = changed(kind.options, self._record["settings"]["policy"])
@@ -108,14 +106,9 @@ def load(
 def stored_task(store: Store, named: Any) -> Task:
     """A run's task with the run's options. Nothing is imported but what is installed or `named`."""
     record = store.record()
-    if named is None and record["task"] not in installed():
-        raise UserError(
-            f"{store.path} was trained on the task {record['task']!r}, which is not installed. "
-            "Name its file or module with --task."
-        )
-    task = load_task(record["task"] if named is None else named)
+    task = load_task(require_installed(record["task"], store.path) if named is None else named)
     if stored_name(task) != record["task"]:
         raise UserError(
             f"{store.path} was trained on the task {record['task']!r}, not {stored_name(task)!r}."
         )
-    return task.having(options=changed(task.options, record["settings"]["task"]))
+    return task._having(options=changed(task.options, record["settings"]["task"]))

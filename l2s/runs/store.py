@@ -19,6 +19,7 @@ FORMAT = 1
 _LOCK = ".lock"
 RECORDED_FLAGS = ("algo", "policy", "reference", "limit", "skip_bad", "epochs", "minutes", "seed", "threads")
 _KEYS = {"task", *RECORDED_FLAGS, "data", "given"}
+_RESULTS = {"dev", "test", "reference", "train_cpu_s", "policy_evaluations", "passes", "best_pass"}
 _GROUPS = {"task", "policy", "algorithm", "objective", "training", "limits"}
 
 Fitted = Mapping[str, Any]
@@ -90,13 +91,29 @@ class Store:
             raise damaged(self.record_file, f"it lacks {min(missing)!r}")
         return record
 
+    def results(self) -> dict[str, Any]:
+        """Empty for a run that has not finished."""
+        if not self.results_file.exists():
+            return {}
+        results = read_json(self.results_file)
+        if missing := _RESULTS - (results.keys() if isinstance(results, dict) else set()):
+            raise damaged(self.results_file, f"it lacks {min(missing)!r}")
+        return dict(results)
+
+    def _design(self) -> dict[str, Any]:
+        """What gives the weights their meaning."""
+        record = self.record()
+        settings = record["settings"]
+        return {**settings["policy"], **settings["task"], "task": record["task"], "policy": record["policy"]}
+
     def write_model(self, task: Fitted, ensemble: Ensemble) -> None:
         """The weights, with what the task and the policy fitted, in one file so that they always agree."""
         parts = {"task": task, "policy": ensemble.members[0].fitted}
         arrays = {part: _arrays(fitted) for part, fitted in parts.items()}
         arrays |= {str(number): dict(member.weights()) for number, member in enumerate(ensemble.members)}
         notes = {part: _values(fitted) for part, fitted in parts.items()}
-        write_tensors(self.model_file, nested(arrays), {**notes, "shares": list(ensemble.shares)})
+        others = {"shares": list(ensemble.shares), "design": self._design()}
+        write_tensors(self.model_file, nested(arrays), notes | others)
 
     def model(self) -> "Model":
         if not self.model_file.exists() and not self.results_file.exists():
@@ -104,6 +121,13 @@ class Store:
                 f"{self.path} has no trained model yet. Go on with: l2s train --resume --out {self.path}"
             )
         arrays, notes = read_tensors(self.model_file)
+        design = self._design()
+        for name, trained in reversed(notes.get("design", {}).items()):
+            if repr(design.get(name)) != repr(trained):  # as text, so that NaN equals itself
+                raise UserError(
+                    f"The run is damaged: {self.model_file} was trained with {name} = {trained!r}, "
+                    f"and {self.record_file.name} says {design.get(name)!r}."
+                )
         task, policy = ({**notes[part], **within(part, arrays)} for part in ("task", "policy"))
         members = [within(str(number), arrays) for number in range(len(notes["shares"]))]
         return Model(task, policy, members, notes["shares"])

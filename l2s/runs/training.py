@@ -3,6 +3,7 @@
 import itertools
 import shlex
 import time
+from collections.abc import Mapping
 from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import Any
@@ -11,10 +12,10 @@ import numpy as np
 
 from l2s.algorithms import Ta
 from l2s.errors import Interrupted, UserError
-from l2s.files.text import left_out
+from l2s.options import names
 from l2s.policies.base import Policy
 from l2s.registry import installed, stored_name
-from l2s.runs.config import Setup, resolve
+from l2s.runs.config import Setup, refuse, resolve
 from l2s.runs.data import Data, load_data
 from l2s.runs.fitting import Earlier, fit_policy, fit_workshop
 from l2s.runs.log import Log
@@ -27,6 +28,7 @@ from l2s.runs.tensors import read_tensors, write_json
 from l2s.runs.workshop import InProcess, Pool, Workshop
 from l2s.search.predictor import Predictor
 from l2s.space import NO_SKIP
+from l2s.task import Task
 from l2s.text import scores_line
 
 
@@ -40,9 +42,10 @@ def train(task: Any = None, *, config: str | Path | None = None, quiet: bool = F
     return train_on(setup, load_data(setup), quiet)
 
 
-def train_on(setup: Setup, data: Data, quiet: bool) -> Run:
+def train_on(setup: Setup, data: Data, quiet: bool, in_grid: bool = False) -> Run:
+    """In a grid, a setting may be there for the sake of other cells."""
     flags = setup.flags
-    store = Store(flags.out or _new_directory(setup))
+    store = Store(flags.out or new_directory("runs", setup.task, str(flags.algo)))
     record = run_record(setup, data.fingerprints())
     resuming = flags.resume and store.record_file.exists()
     if resuming:
@@ -54,7 +57,7 @@ def train_on(setup: Setup, data: Data, quiet: bool) -> Run:
         earlier = Earlier.of(setup)
         workshop = fit_workshop(setup, data.splits["train"], earlier)
         policy = fit_policy(setup, workshop, earlier)
-        _require_feasible(setup, workshop)
+        _require_feasible(setup, workshop, {} if in_grid else flags.settings)
         with store.writing():
             if not resuming:
                 store.require_unused()  # again, now that no other process can slip in
@@ -66,14 +69,15 @@ def train_on(setup: Setup, data: Data, quiet: bool) -> Run:
     return Run(store.path, setup.task, {}, flags.device)
 
 
-def _require_feasible(setup: Setup, workshop: Workshop) -> None:
+def _require_feasible(setup: Setup, workshop: Workshop, given: Mapping[str, Any]) -> None:
     goals = workshop.teacher.task.goals()
     if not goals or not {*goals.values()} <= {"max", "min"}:
         raise UserError(f'The task\'s `goals` must map metrics to "max" or "min", and it gave {goals}.')
-    if isinstance(setup.algorithm, Ta):
-        space = workshop.teacher.task.make_space([workshop.examples[0].input])
-        if not space.can_skip:
-            raise UserError(NO_SKIP)
+    space = workshop.teacher.task.make_space([workshop.examples[0].input])
+    if isinstance(setup.algorithm, Ta) and not space.can_skip:
+        raise UserError(NO_SKIP)
+    unused = setup.algorithm.unused_in(space)
+    refuse({name: unused[name] for name in given if name in unused and name not in names(setup.task.options)})
     if setup.algorithm.warm_up() and setup.flags.epochs == 1:
         raise UserError("A warm-up takes at least one pass. Give more --epochs, or --set warmup=0.")
 
@@ -104,13 +108,9 @@ def _train(setup: Setup, data: Data, workshop: Workshop, policy: Policy, store: 
 
 def _introduce(setup: Setup, data: Data, workshop: Workshop, log: Log) -> None:
     flags, task = setup.flags, workshop.teacher.task
-    counts = ", ".join(f"{len(examples):,} {split}" for split, examples in data.splits.items())
     log.say(f"{stored_name(task).removeprefix('class ')}: {flags.algo} with the {flags.policy} policy")
-    log.say(
-        f"No data given, so the examples are generated: {counts}" if data.generated else f"Examples: {counts}"
-    )
-    if data.skipped:
-        log.say(left_out(data.skipped))
+    for remark in data.remarks():
+        log.say(remark)
     if "dev" not in data.splits:
         log.say("There is no dev set, so the last pass is kept.")
     if flags.threads > 1 and flags.policy == "linear":
@@ -149,8 +149,8 @@ def _conclude(
     }
     if dev:
         if tuned := task.tune(predictor, dev.examples):
-            task = task.having(fitted=as_stored({**task.fitted, **tuned}))
-            predictor, dev = predictor.for_task(task), HeldOut(task, dev.examples)
+            task = task._having(fitted=as_stored({**task.fitted, **tuned}))
+            predictor, dev = Predictor(task, predictor.ensemble), HeldOut(task, dev.examples)
             store.write_model(task.fitted, predictor.ensemble)
         results["dev"], outputs = dev.score(predictor)
         results["baselines"]["dev"] = dev.baselines()
@@ -178,10 +178,11 @@ def _pool(setup: Setup, workshop: Workshop, policy: Policy) -> AbstractContextMa
     return actors(workshop, policy, setup.flags)
 
 
-def _new_directory(setup: Setup) -> Path:
-    name = stored_name(setup.task).removeprefix("class ").lower()
-    stem = f"runs/{name}-{setup.flags.algo}-{time.strftime('%Y%m%d-%H%M%S')}"
-    paths = (Path(f"{stem}-{number}" if number > 1 else stem) for number in itertools.count(1))
+def new_directory(folder: str, task: Task, *words: str) -> Path:
+    """A path in the folder that nothing has yet."""
+    name = stored_name(task).removeprefix("class ").lower()
+    stem = "-".join([name, *words, time.strftime("%Y%m%d-%H%M%S")])
+    paths = (Path(folder, f"{stem}-{number}" if number > 1 else stem) for number in itertools.count(1))
     return next(path for path in paths if not path.exists())
 
 

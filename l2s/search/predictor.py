@@ -36,10 +36,6 @@ class Predictor:
     task: Task
     ensemble: Ensemble
 
-    def for_task(self, task: Task) -> "Predictor":
-        """The same weights under other options or fitted state."""
-        return Predictor(task, self.ensemble)
-
     def bind(self, space: Space) -> tuple[Driver, Scorer]:
         # A mixture's draws depend on the step alone, so an input's output does not depend on its neighbours.
         return self.ensemble.bind(space, Chance(0, 0, np.zeros(len(space.start()), np.int64)))

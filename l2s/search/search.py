@@ -32,6 +32,9 @@ class Candidates:
         if self.top == 0 and self.random == 0:
             raise UserError("With top = 0 and random = 0 there is nothing to compare.")
 
+    def takes_all(self, space: Space) -> bool:
+        return isinstance(space, ListedSpace) and self.top is None and self.random is None
+
 
 @dataclass(frozen=True)
 class Costing(Shortcuts, Candidates):
@@ -73,7 +76,7 @@ class Search:
 
     def candidates(self, states: States, wanted: Candidates, best: Ints | None) -> Ints:
         """The actions [N, C, S] to cost: all legal ones, or else `best`, the policy's top and random ones."""
-        if self._lists(wanted):
+        if wanted.takes_all(self.space):
             assert isinstance(self.space, ListedSpace)
             return self.space.actions(self.space.legal(states))
         top = _TOP if wanted.top is None else wanted.top
@@ -90,7 +93,7 @@ class Search:
         if not len(states):
             return self.no_lesson()
         actions = self.candidates(
-            states, costing, None if self._lists(costing) else self.reference.best(states)
+            states, costing, None if costing.takes_all(self.space) else self.reference.best(states)
         )
         choice = ((actions[:, :, 0] >= 0).sum(axis=1) > 1).nonzero()[0]
         costs = np.zeros(actions.shape[:2])
@@ -112,9 +115,6 @@ class Search:
     def no_lesson(self) -> Lesson:
         actions = np.zeros((0, 1, len(self.space.slots)), np.int32)
         return Lesson(self.space.start()[:0], actions, np.zeros((0, 1), np.float32))
-
-    def _lists(self, wanted: Candidates) -> bool:
-        return isinstance(self.space, ListedSpace) and wanted.top is None and wanted.random is None
 
     def _labelled(self, states: States, actions: Ints) -> Ints:
         if self.space.has_labels:

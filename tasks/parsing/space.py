@@ -118,6 +118,9 @@ class ParseSpace(Featured, Positioned):
         places, counts = system.look(states.data, self.length(states))
         return features.MOVES.rows(system.atoms(places, counts, self.base(states), self._traits))
 
+    def _view(self, states: States) -> Ints | None:
+        return system.top(states.data).view(np.int64) if len(states) > len(self.inputs) else None
+
     def label_features(self, states: States, first: Ints) -> Rows:
         places, counts = system.look(states.data, self.length(states))
         way = (first == LEFT).astype(np.int32)

@@ -103,6 +103,20 @@ def look(data: Array, lengths: Ints) -> tuple[Ints, Ints]:
 
 
 @kernel
+def top(data: Array) -> Array:
+    """All that `legal` and `look` read of each state [N, 20]: three entries, and the word below them."""
+    seen = np.zeros((len(data), 3 * FIELDS + 2), data.dtype)
+    for row in range(len(data)):
+        depth = data[row, 0, DEPTH]
+        for field in range(FIELDS):
+            seen[row, field] = data[row, 0, field]
+            for down in range(min(depth, 2)):
+                seen[row, (1 + down) * FIELDS + field] = data[row, depth - down, field]
+        seen[row, -1] = data[row, depth - 2, WORD] if depth > 2 else 0
+    return seen
+
+
+@kernel
 def _bucket(distance: int) -> int:
     return distance if distance < 5 else 5 if distance < 8 else 6 if distance < 14 else 7
 

@@ -35,7 +35,8 @@ _POINTER: dict[str, dict[str, Any]] = {
         "minibatch": 32,
     },
 }
-_ONE_PASS: dict[str, dict[str, Any]] = {
+_OTHERS: dict[str, dict[str, Any]] = {
+    "relations": {"lr": 0.06, "weight_decay": 0, "minibatch": 500, "batch": 1000, "chunk": 1000, "cap": 1},
     "linear": {"epochs": 5, "bits": 22},
     "neural": {
         "width": 96,
@@ -51,13 +52,13 @@ _ONE_PASS: dict[str, dict[str, Any]] = {
 
 def defaults(game: str, algo: str, policy: str, generated: bool) -> dict[str, Any]:
     chosen: dict[str, Any] = {"epochs": 10, "batch": 256, "chunk": 128, "distinct": True}
-    chosen |= {"lr": 5e-3, **_POINTER[game]} if policy == "pointer" else _ONE_PASS.get(policy, {})
+    chosen |= {"lr": 5e-3, **_POINTER[game]} if policy == "pointer" else _OTHERS.get(policy, {})
     if game == "aec":
         chosen |= {"labels": "all"}
     if game == "edit":
         chosen |= {"cap": 2}
     if algo == "lols":
-        chosen |= {"warmup": 0.25, "cap": 1, "steps": 1, "top": 2}
+        chosen |= {"warmup": 0.25, "cap": 1, "steps": 1, "top": 2, "batch": 512, "chunk": 256}
     if generated and game == "aes" and policy == "pointer":
         chosen |= {"epochs": 2 if algo == "ta" else 4}
     return chosen

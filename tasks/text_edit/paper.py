@@ -12,7 +12,7 @@ from l2s.errors import UserError
 from l2s.policies.base import Scorer
 from l2s.tasks.text_edit.games import POSITIONS, VERBS, Game
 from l2s.tasks.text_edit.layers import Choose, DualDecoder, Memory, SlotNetwork, choose_all
-from l2s.tasks.text_edit.policy import EditorOptions, GamePolicy
+from l2s.tasks.text_edit.policy import EncoderOptions, GamePolicy
 from l2s.tasks.text_edit.recurrent import AttentionDecoder, Encoder
 
 _TEACHING = 0.5  # the chance that a decoder in training reads the given value of a slot, not its own guess
@@ -89,7 +89,7 @@ def _widened(values: Tensor, columns: int) -> Tensor:
 
 
 class _Autoregressive(SlotNetwork):
-    def __init__(self, encoder: Encoder, symbols: _Symbols, options: EditorOptions) -> None:
+    def __init__(self, encoder: Encoder, symbols: _Symbols, options: EncoderOptions) -> None:
         super().__init__()
         self.encoder, self.symbols = encoder, symbols
         self.decoder = AttentionDecoder(symbols.size + 1, symbols.size, options)
@@ -118,7 +118,7 @@ class _Autoregressive(SlotNetwork):
 
 
 class _Linear(SlotNetwork):
-    def __init__(self, encoder: Encoder, symbols: _Symbols, options: EditorOptions, columns: int) -> None:
+    def __init__(self, encoder: Encoder, symbols: _Symbols, options: EncoderOptions, columns: int) -> None:
         super().__init__()
         self.encoder, self.symbols, self.columns = encoder, symbols, columns
         self.head = nn.Linear(columns * options.width, symbols.slots * symbols.size)
@@ -139,7 +139,7 @@ class _Linear(SlotNetwork):
 class _Dual(DualDecoder):
     """The two decoders share their attention, which goes by location. Each has its own LSTM and output."""
 
-    def __init__(self, encoder: Encoder, symbols: _Symbols, options: EditorOptions, columns: int) -> None:
+    def __init__(self, encoder: Encoder, symbols: _Symbols, options: EncoderOptions, columns: int) -> None:
         super().__init__()
         width = options.width
         self.encoder, self.symbols, self.columns = encoder, symbols, columns

@@ -13,7 +13,7 @@ from l2s.policies.bilstm import BiLSTM
 from l2s.tasks.text_edit.arithmetic import is_integer
 from l2s.tasks.text_edit.games import POSITIONS, VERBS, Slot
 from l2s.tasks.text_edit.layers import DualDecoder, Embedding, Memory
-from l2s.tasks.text_edit.policy import GameOptions, GamePolicy
+from l2s.tasks.text_edit.policy import EncodedGameOptions, GamePolicy
 from l2s.tasks.text_edit.tokens import Vocabulary
 
 _LOCAL_GAIN = 2.0  # the encoder's states are small, and these scores must outweigh all other positions'
@@ -21,7 +21,7 @@ _NEVER = -1e4  # not infinite, which would make NaN of the gradient at padding
 
 
 @dataclass(frozen=True)
-class PointerOptions(GameOptions):
+class PointerOptions(EncodedGameOptions):
     numbers: bool = True
     embedding: Size = 32
     decoder_width: Size = 128

@@ -32,12 +32,6 @@ _HIDDEN = 0.02  # the share of real text's tokens that training shows as unknown
 
 @dataclass(frozen=True)
 class EditorOptions(NetworkOptions):
-    width: Annotated[int, Ge(2), MultipleOf(2)] = 64
-    layers: Size = 1
-    dropout: Share = 0.0
-    numbers: bool = False  # whether integers are also embedded by their value
-    waves: Count = 3  # how many periods that embedding has
-    log_waves: Count = 3  # and how many in the logarithm of the value
     minibatch: Size = 100  # states in one step of the optimiser
 
 
@@ -46,16 +40,39 @@ class GameOptions(EditorOptions):
     focus: Share = 0.0  # this share of an update's states is drawn anew, the harder ones more often
 
 
+@dataclass(frozen=True)
+class EncoderOptions(EditorOptions):
+    width: Annotated[int, Ge(2), MultipleOf(2)] = 64
+    layers: Size = 1
+    dropout: Share = 0.0
+    numbers: bool = False  # whether integers are also embedded by their value
+    waves: Count = 3  # how many periods that embedding has
+    log_waves: Count = 3  # and how many in the logarithm of the value
+
+
+@dataclass(frozen=True)
+class EncodedGameOptions(EncoderOptions, GameOptions):
+    pass
+
+
 class Editor(NetworkPolicy):
     """A network that reads the tokens of the text-editing task."""
 
-    options: Any = EditorOptions()
+    options: Any = EncoderOptions()
 
     @classmethod
     def fit(cls, task: Task, inputs: Sequence[Any], earlier: Mapping[str, Any]) -> Mapping[str, Any]:
         """The largest integer and the longest input, which shape the network and so never change."""
         largest = max(map(float, integers(task.fitted["tokens"])), default=0.0)
         return earlier or {"largest": largest, "longest": max(len(text.ids) for text in inputs)}
+
+    @classmethod
+    def unused(cls, options: Any) -> dict[str, str]:
+        if isinstance(options, EncoderOptions) and not options.numbers:
+            return dict.fromkeys(
+                ("waves", "log_waves"), "integers are embedded by value only with numbers=true"
+            )
+        return {}
 
     @property
     def editing(self) -> TextEdit:
@@ -116,7 +133,7 @@ class _Cases(NamedTuple):
 
 class GamePolicy(Editor):
     network: SlotNetwork
-    options: Any = GameOptions()
+    options: Any = EncodedGameOptions()
 
     def bind(self, space: Game) -> Scorer:
         return _Scorer(self, space)

@@ -6,11 +6,11 @@ from torch import Tensor, nn
 from l2s.arrays import Floats
 from l2s.policies.bilstm import BiLSTM
 from l2s.tasks.text_edit.layers import Embedding, Memory
-from l2s.tasks.text_edit.policy import EditorOptions
+from l2s.tasks.text_edit.policy import EncoderOptions
 
 
 class Encoder(nn.Module):
-    def __init__(self, tokens: int, values: Floats | None, options: EditorOptions) -> None:
+    def __init__(self, tokens: int, values: Floats | None, options: EncoderOptions) -> None:
         super().__init__()
         self.embed = Embedding(tokens, options.width, values)
         self.layers = BiLSTM(options.width, options.width, options.layers, dropout=0)
@@ -33,7 +33,7 @@ class Encoder(nn.Module):
 class AttentionDecoder(nn.Module):
     """An LSTM that reads one symbol a step, and attends to the encoder's states by their content."""
 
-    def __init__(self, inputs: int, outputs: int, options: EditorOptions) -> None:
+    def __init__(self, inputs: int, outputs: int, options: EncoderOptions) -> None:
         super().__init__()
         width = options.width
         self.embed = nn.Embedding(inputs, width)

@@ -118,8 +118,10 @@ class TextEdit(Task):
     def policies(self) -> Mapping[str, str]:
         if self.options.space == "game":
             paper = {"dual": "Dual", "ar": "Autoregressive", "nar": "NonAutoregressive"}
-            return {"pointer": f"{_HERE}.pointer:Pointer"} | {
-                name: f"{_HERE}.paper:{kind}" for name, kind in paper.items()
+            return {
+                "pointer": f"{_HERE}.pointer:Pointer",
+                **{name: f"{_HERE}.paper:{kind}" for name, kind in paper.items()},
+                **({"relations": f"{_HERE}.relations:Relations"} if self.game == "aor" else {}),
             }
         general = {"linear": LINEAR, "neural": NEURAL} if self.options.space == "tagging" else {}
         return general | {"ar": f"{_HERE}.seq2seq:Seq2Seq"}
@@ -178,10 +180,10 @@ class TextEdit(Task):
             raise UserError(f"Text editing takes a string as a source or target, not {value!r:.80}.")
         return unicodedata.normalize("NFC", value)
 
-    def examples(self, items: Sequence[Any]) -> list[Example]:
+    def _as_examples(self, items: Sequence[Any]) -> list[Example]:
         return [
             Example(source, None if target is None else self.accept(target))
-            for source, target in super().examples(items)
+            for source, target in super()._as_examples(items)
         ]
 
     def _tokens(self, source: str, target: str) -> tuple[list[str], list[str]]:

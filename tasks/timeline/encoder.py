@@ -7,7 +7,7 @@ encoded without its own share of the word statistics, and by the trees that were
 import importlib
 import zlib
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from typing import Any
 
 import numpy as np
@@ -59,6 +59,17 @@ class Encoder:
     def of(fitted: Mapping[str, Any]) -> "Encoder":
         return Encoder(*(np.ascontiguousarray(fitted[field.name]) for field in fields(Encoder)))
 
+    def extended(self, examples: Sequence[Example]) -> "Encoder":
+        """With the words of new events. Trees and axes stay, since a policy has learned their meaning."""
+        new = {_fingerprint(example.input): example for example in examples}
+        new = {event: example for event, example in new.items() if event not in self.events}
+        return replace(
+            self,
+            events=np.append(self.events, np.array([*new], np.int64)),
+            evidence=sum((_evidence(example, len(self.evidence)) for example in new.values()), self.evidence),
+            grown_on=np.pad(self.grown_on, ((0, 0), (0, len(new)))),
+        )
+
     def lexicon(self, without: Example | None = None) -> Lexicon:
         return _lexicon(self.evidence, len(self.events), without)
 
@@ -74,10 +85,11 @@ class Encoder:
     def encode_training(self, example: Example) -> Stream:
         event = example.input
         own = self.events == _fingerprint(event)
-        if not own.any() or len(own) == 1:
+        if not own.any():
             return self.encode(Listener(event, self.lexicon()), event.words)
-        trees = ~self.grown_on[:, own.argmax()]
-        return self.encode(Listener(event, self.lexicon(without=example)), event.words, trees)
+        trees = ~self.grown_on[:, own.argmax()]  # there are none if it was once the only event
+        listener = Listener(event, self.lexicon(without=example))
+        return self.encode(listener, event.words, trees if trees.any() else None)
 
 
 def fit_encoder(examples: Sequence[Example]) -> Encoder:

@@ -120,15 +120,14 @@ class Timeline(Task):
     def accept(self, value: Any) -> Event:
         return value if isinstance(value, Event) else jsonl.as_example(value, labelled=False).input
 
-    def examples(self, items: Sequence[Any]) -> list[Example]:
+    def _as_examples(self, items: Sequence[Any]) -> list[Example]:
         # An event's dictionary holds its own judgements.
-        return super().examples(
+        return super()._as_examples(
             [jsonl.as_example(item, labelled=True) if isinstance(item, Mapping) else item for item in items]
         )
 
     def fit(self, examples: Sequence[Example]) -> Mapping[str, Any]:
-        # An earlier run's policy has learned the meaning of that run's estimates, so they stay.
-        return vars(self.encoder if self.fitted else fit_encoder(examples))
+        return vars(self.encoder.extended(examples) if self.fitted else fit_encoder(examples))
 
     def encode(self, inputs: Sequence[Event]) -> Sequence[Stream]:
         for event in inputs:

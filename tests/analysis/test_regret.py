@@ -40,7 +40,7 @@ def brute_force(run, example, reference):
 def test_regrets_equal_brute_force(task, algo, reference, tmp_path):
     options = {"epochs": 2, "limit": 10, "settings": {"bits": 14}, "quiet": True}
     run = l2s.train(task, algo=algo, reference=reference, out=tmp_path, **options)
-    examples = run._task.examples(run._task.generate("dev", stream("test"))[:12])
+    examples = run._task._as_examples(run._task.generate("dev", stream("test"))[:12])
     expected = np.array([brute_force(run, example, reference) for example in examples])
     assert expected[:, 2].max() > 0
     np.testing.assert_allclose(regrets(run, examples), expected)

@@ -55,7 +55,7 @@ def test_conllu_gives_the_words_with_their_tags_and_arcs(tmp_path):
     assert first.input.words == ("Née", '"', "de", "el", "_")
     assert first.target == [(0, "root"), (1, "punct"), (5, "case"), (5, "det"), (1, "obl:arg")]
     assert (second.input.words, second.input.upos) == (("#", "10 000"), ("SYM", "NUM"))
-    xpos = Tagging().having(options=type(Tagging.options)(column="xpos"))
+    xpos = Tagging()._having(options=type(Tagging.options)(column="xpos"))
     assert read(xpos, tmp_path / "a.conllu")[1].target == ("S", "N")
 
 

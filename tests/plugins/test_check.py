@@ -118,6 +118,12 @@ def test_a_fault_of_a_batched_task_is_named(message, near_worker):
         l2s.check(BROKEN_BATCHED[message], limit=4)
 
 
+def test_a_misspelt_optional_hook_is_named_and_a_helper_of_a_like_name_is_not(near_worker):
+    with pytest.raises(l2s.UserError, match=r"never calls `steps_loss`.* mean `step_loss`"):
+        l2s.check(varied(Parity, steps_loss=Keyed.step_loss))
+    assert l2s.check(varied(Parity, keys=lambda self: ()), limit=2)["examples"] == 2
+
+
 def test_a_goal_that_is_no_metric_is_named():
     with pytest.raises(l2s.UserError, match="'f1', which is not among"):
         l2s.check(varied(Parity, goals=lambda _: {"f1": "max"}))

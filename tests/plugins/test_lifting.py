@@ -17,7 +17,7 @@ from tests.twins import Wanderer
 
 
 def lifted(task, count=12):
-    examples = task.examples(task.generate("train", np.random.default_rng(0))[:count])
+    examples = task._as_examples(task.generate("train", np.random.default_rng(0))[:count])
     space, targets = task.make_space([example.input for example in examples]), [e.target for e in examples]
     return space, task.make_loss(space, targets), task.make_reference("default", space, targets), targets
 

@@ -4,15 +4,17 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from l2s import Rows, stable_hash
+from l2s import Rows, States, stable_hash
 from l2s.algorithms import Lols
 from l2s.policies import linear_kernels as kernels
 from l2s.policies.base import Objective
-from l2s.policies.linear import Linear, LinearOptions
+from l2s.policies.linear import Linear, LinearOptions, LinearScorer
 from l2s.policies.objectives import objective_values
 from l2s.runs.workshop import Job
+from l2s.search.merging import first_equal
 from l2s.search.predictor import Ensemble
-from tests.samples import tagged, workshop_for
+from tests.samples import parsed, search_for, tagged, workshop_for
+from tests.twins import Wanderer
 
 seeds = st.integers(0, 10**6)
 
@@ -77,6 +79,19 @@ def test_a_tiny_loss_teaches_as_a_large_one_does():
         tables.append(policy.table)
     assert tables[0].any()
     np.testing.assert_allclose(*tables, atol=1e-4)
+
+
+@given(seeds)
+def test_parser_states_that_look_alike_are_scored_once_to_the_same_effect(seed):
+    rng = np.random.default_rng(seed)
+    search = search_for(*parsed(rng, 2, longest=12))
+    space = search.space
+    states = States.join([search.roll_in(Wanderer(space, seed + walk)).states for walk in range(20)])
+    scorer = LinearScorer(space, rng.normal(size=4096).astype(np.float32))
+    first = first_equal(states.example, states.step, space._view(states))
+    assert (first != np.arange(len(states))).any()
+    assert (space.features(states[first]).ids == space.features(states).ids).all()
+    assert (scorer.act(states) == scorer.top(states, 1)[:, 0]).all()
 
 
 def test_feature_hashes_never_change():

@@ -86,13 +86,31 @@ def test_a_moved_run_predicts_the_same_without_its_training_data(tmp_path):
         ("run.json", lambda content: content.replace(b'"format": 1', b'"format": 99'), "Upgrade l2s"),
         ("run.json", lambda content: content.replace(b'"limits"', b'"limit_"'), "is damaged"),
         ("run.json", lambda content: content.replace(b'"tagging"', b'"evil:Task"'), "not installed"),
+        (
+            "run.json",
+            lambda content: content.replace(b'"l2": 0.0', b'"l2": 0.5'),
+            "was trained with l2 = 0.0",
+        ),
+        ("results.json", lambda content: b"[]", "is damaged"),
     ],
 )
 def test_a_damaged_or_newer_run_gets_a_clear_message(name, damage, message, tmp_path):
     file = train(tmp_path, epochs=1).path / name
     file.write_bytes(damage(file.read_bytes()))
     with pytest.raises(l2s.UserError, match=message):
-        l2s.load(tmp_path).predict(["a"])
+        use(l2s.load(tmp_path))
+
+
+def use(run):
+    return run.dev, run.predict(["a"])
+
+
+def test_the_model_of_another_run_is_not_taken_for_this_one_s(tmp_path):
+    tiny = {"limit": 2, "epochs": 1, "settings": SMALL, "quiet": True}
+    ours, other = train(tmp_path / "a", epochs=1), l2s.train("parsing", out=tmp_path / "b", **tiny)
+    shutil.copy(other.path / "model.safetensors", ours.path)
+    with pytest.raises(l2s.UserError, match="was trained with task = 'parsing'"):
+        use(l2s.load(ours.path))
 
 
 def test_sparse_tables_are_stored_small_and_come_back_exactly(tmp_path):

@@ -27,12 +27,12 @@ SMALL = {"integers": 5, "length": 4, "equations": 60}
 
 
 def unfitted(**options):
-    return TextEdit().having(options=changed(TextEdit.options, {"game": "edit", **options}))
+    return TextEdit()._having(options=changed(TextEdit.options, {"game": "edit", **options}))
 
 
 def fitted(pairs, **options):
     task = unfitted(**options)
-    return task.having(fitted=task.fit(task.examples(pairs)))
+    return task._having(fitted=task.fit(task._as_examples(pairs)))
 
 
 def generated(options, count=12):

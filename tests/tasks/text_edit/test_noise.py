@@ -6,7 +6,7 @@ from tests.tasks.text_edit.helpers import fitted, generated, shouting
 
 def fresh_pairs(task, pairs, rounds=10):
     rng = np.random.default_rng(0)
-    varied = [task.vary(example, rng) for example in task.training_set(task.examples(pairs)) * rounds]
+    varied = [task.vary(example, rng) for example in task.training_set(task._as_examples(pairs)) * rounds]
     return [(text.text, target) for text, target in varied]
 
 

@@ -26,7 +26,7 @@ def read(tmp_path):
         task = unfitted(**options)
         return [
             tuple(pair)
-            for pair in task.examples(task.read(tmp_path / next(iter(files)), reading or Reading()))
+            for pair in task._as_examples(task.read(tmp_path / next(iter(files)), reading or Reading()))
         ]
 
     return run
@@ -72,6 +72,7 @@ def test_every_form_gives_the_same_pairs(read, files):
         ({"a.csv": 'a,b\n"c,d\ne,f\n'}, "line 2: this is not CSV"),
         ({"a.csv": "a, b;a b\n"}, "whether commas or semicolons"),
         ({"a.csv": "Report,\nsource,target\na,b\n"}, "line 2: this header has other rows above it"),
+        ({"a.json": '[\n {"source": "a", "target": "b"}\n]'}, "line 1: this must be JSON lines"),
         ({"a.csv": "source\na\n"}, "no column `target`"),
         ({"a.jsonl": '{"source": "a", "target": 3}\n'}, 'line 1: the object needs a string named "target"'),
         ({"a.src": "a\nb\n", "a.tgt": "a\n"}, "has 2 lines and .* has 1"),

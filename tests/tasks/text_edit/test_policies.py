@@ -1,3 +1,5 @@
+from itertools import product
+
 import numpy as np
 import pytest
 
@@ -15,11 +17,14 @@ NETWORKS = ["pointer", "dual", "ar", "nar"]
 def untrained(task, name, pairs, **options):
     kind = policy_class(task, name)
     fit = kind.fit(task, task.encode([source for source, _ in pairs]), {})
-    return kind(task, changed(kind.options, {"width": 8, **options}), fit, 0, "cpu")
+    size = {"prototypes" if name == "relations" else "width": 8}
+    return kind(task, changed(kind.options, size | options), fit, 0, "cpu")
 
 
-@pytest.mark.parametrize("game", ["aor", "aes", "aes-token-first", "aes-token-second", "aec"])
-@pytest.mark.parametrize("name", NETWORKS)
+@pytest.mark.parametrize(
+    ("name", "game"),
+    [*product(NETWORKS, ["aor", "aes", "aes-token-first", "aes-token-second", "aec"]), ("relations", "aor")],
+)
 def test_choices_follow_one_distribution_over_the_legal_actions(name, game):
     task, pairs = generated(GAMES[game], count=4)
     space = parts(task, pairs)[0]

@@ -94,7 +94,9 @@ def test_training_says_how_many_targets_the_actions_reach():
     pairs = [("a", "b"), ("a a", "b b"), ("a", "c")]
     for space in ("game", "tagging"):
         task = fitted(pairs, writable=1, space=space)
-        assert task.remarks(task.examples(pairs)) == ["The actions can reach 2 of the 3 training targets."]
+        assert task.remarks(task._as_examples(pairs)) == [
+            "The actions can reach 2 of the 3 training targets."
+        ]
 
 
 def test_targets_that_are_all_empty_are_refused():
@@ -104,13 +106,13 @@ def test_targets_that_are_all_empty_are_refused():
 
 def test_thinning_keeps_the_root_of_a_pairs_count():
     task = fitted(PAIRS, thin=True)
-    kept = task.training_set(task.examples([PAIRS[0]] * 9 + [PAIRS[1]]))
+    kept = task.training_set(task._as_examples([PAIRS[0]] * 9 + [PAIRS[1]]))
     assert [target for _, target in kept] == [PAIRS[0][1]] * 3 + [PAIRS[1][1]]
 
 
 def test_a_policy_that_never_edits_gets_a_warning():
     task = fitted(PAIRS)
-    examples = task.examples(PAIRS[:2])
+    examples = task._as_examples(PAIRS[:2])
     assert "only ever says done" in task.warnings(examples, [source for source, _ in examples])[0]
     assert not task.warnings(examples, [target for _, target in examples])
 

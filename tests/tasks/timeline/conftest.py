@@ -30,7 +30,7 @@ def training():
 
 @pytest.fixture(scope="package")
 def task(training):
-    return Timeline().having(fitted=Timeline().fit(training))
+    return Timeline()._having(fitted=Timeline().fit(training))
 
 
 @pytest.fixture(scope="package")

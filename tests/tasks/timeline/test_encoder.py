@@ -52,7 +52,7 @@ def test_empty_and_huge_sentences_get_finite_features(task):
 def test_one_event_of_one_sentence_is_enough_to_fit(training):
     event, judged = training[0]
     tiny = [Example(replace(event, sentences=event.sentences[1:2]), judged.take(np.array([1])))]
-    task = Timeline().having(fitted=Timeline().fit(tiny))
+    task = Timeline()._having(fitted=Timeline().fit(tiny))
     assert all(np.isfinite(array).all() for array in task.training_set(tiny)[0].input)
 
 
@@ -67,3 +67,14 @@ def test_scikit_learn_is_needed_only_for_fitting(monkeypatch, task, training):
 def test_importing_the_task_does_not_import_scikit_learn():
     code = "import sys, l2s.tasks.timeline; sys.exit('sklearn' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
+
+
+def test_going_on_with_new_events_learns_their_words_and_keeps_the_trees(task, training, unseen):
+    before, after = task.encoder, task._having(fitted=task.fit([*training, *unseen])).encoder
+    bucket = stems(unseen[0].input.query)[0] >> 1 & len(before.evidence) - 1
+    assert after.lexicon().rate[bucket] > 2 * before.lexicon().rate[bucket]
+    assert len(after.events) == len(training) + len(unseen)
+    assert (after.leaves == before.leaves).all()
+    # A new event is encoded without its own words, and so as the earlier run would have.
+    alone = before.extended(unseen[:1]).encode_training(unseen[0])
+    assert alone.static == pytest.approx(task.encode([unseen[0].input])[0].static, abs=1e-2)

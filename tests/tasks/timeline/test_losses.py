@@ -68,7 +68,7 @@ def wander(space, steps, rng):
 def test_each_loss_is_one_minus_its_measure(task, batch, name):
     events, space, targets = batch
     ends = wander(space, 130, np.random.default_rng(1))
-    loss = task.having(options=Options(loss=name)).make_loss(space, targets)
+    loss = task._having(options=Options(loss=name)).make_loss(space, targets)
     expected = [plain_loss(name, *case) for case in zip(events, targets, space.summaries(ends), strict=True)]
     assert loss.end(ends) == pytest.approx(expected)
 
@@ -76,7 +76,7 @@ def test_each_loss_is_one_minus_its_measure(task, batch, name):
 @pytest.mark.parametrize("name", ["dice", "f1", "h", "f1_h"])
 def test_the_reference_is_greedy_from_any_state_and_knows_its_cost(task, batch, name):
     _, space, targets = batch
-    task = task.having(options=Options(loss=name))
+    task = task._having(options=Options(loss=name))
     reference, states = (
         task.make_reference("greedy", space, targets),
         wander(space, 40, np.random.default_rng(2)),
@@ -92,5 +92,5 @@ def test_the_reference_is_greedy_from_any_state_and_knows_its_cost(task, batch, 
 def test_dice_loses_nothing_where_nothing_is_wanted_or_selected(task, batch):
     _, space, targets = batch
     barren = [replace(judged, starts=0 * judged.starts, matches=judged.matches[:0]) for judged in targets]
-    loss = task.having(options=Options(loss="dice")).make_loss(space, barren)
+    loss = task._having(options=Options(loss="dice")).make_loss(space, barren)
     assert loss.end(wander(space, 130, np.random.default_rng(1))).tolist() == [0, 100, 100]

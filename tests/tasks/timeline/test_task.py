@@ -18,7 +18,7 @@ from l2s.tasks.timeline.task import Options
 
 def under(run, **options):
     task = run._predictor.task
-    return run._predictor.for_task(task.having(options=replace(task.options, **options)))
+    return replace(run._predictor, task=task._having(options=replace(task.options, **options)))
 
 
 def predict_file(predictor, path):
@@ -150,7 +150,7 @@ def test_an_event_without_sentences_has_an_empty_summary(run):
 
 
 def test_a_sample_keeps_its_order_and_its_judgements(task, training):
-    task = task.having(options=Options(sample_size=30, samples=2))
+    task = task._having(options=Options(sample_size=30, samples=2))
     stream, judged = example = task.training_set(training)[0]
     assert len(task.training_set(training)) == 12
     marked = example._replace(input=stream._replace(document=np.arange(130)))
@@ -168,7 +168,7 @@ def test_focus_draws_likelier_sentences_and_zero_draws_evenly(task, training):
     example, rng = task.training_set(training)[0], np.random.default_rng(0)
 
     def share_with_nuggets(focus):
-        sampler = task.having(options=Options(sample_size=30, focus=focus))
+        sampler = task._having(options=Options(sample_size=30, focus=focus))
         return np.mean([np.diff(sampler.vary(example, rng).target.starts) > 0 for _ in range(40)])
 
     overall = np.mean(np.diff(example.target.starts) > 0)

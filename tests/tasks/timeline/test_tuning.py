@@ -25,6 +25,6 @@ def test_thresholds_tried_together_give_the_summaries_of_each_alone(run, unseen)
 
     chosen = best_threshold(predictor, task.encode(events), 1, merit)
     for index, threshold in ((0, 4.0), (20, 0.0), (40, -4.0)):
-        alone = predictor.for_task(task.having(options=replace(task.options, threshold=threshold)))
+        alone = replace(predictor, task=task._having(options=replace(task.options, threshold=threshold)))
         assert tried[index] == alone.predict(events)
     assert tried[0] != tried[40] and chosen < 0
