@@ -105,7 +105,7 @@ def dual_decoder(folder: Path, repeats: int, scale: float, **sizes: int) -> dict
     start = l2s.train(
         "text_edit", algo="ta", epochs=2, limit=round(3000 * scale), out=folder / "start", quiet=True
     )
-    settings = {"equations": round(2190 * scale), **sizes}  # so that the training set is whole batches
+    settings = {"equations": round(2925 * scale), **sizes}  # so that the training set is whole batches
     return compare(folder / "edit", repeats, task="text_edit", init_from=start.path, settings=settings)
 
 

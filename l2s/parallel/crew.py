@@ -21,6 +21,8 @@ from l2s.parallel.packing import dumps, pack
 
 _TRIES = 3  # of a call whose actor dies, and of starting an actor
 _PATIENCE_SECONDS = 90  # for the cluster to find an actor a place
+# Once glibc has freed a block this large, it reuses the memory of smaller ones instead of mapping it anew.
+_KEPT_BYTES = 30 << 20
 _DIED = f"Its worker died {_TRIES} times: it may crash or end the process, or run out of memory."
 
 
@@ -75,6 +77,7 @@ class _Hand:
             self.function = pickle.loads(parcel)
         except Exception as error:
             return f"{type(error).__name__}: {error}"
+        bytes(_KEPT_BYTES)
         gc.freeze()  # the libraries and the data stay for good, and a look through them would stall a call
         return None
 

@@ -135,7 +135,7 @@ class SimpleTask(Task):
 
     def size(self, encoded: Any) -> int:
         # The constant keeps prediction's batches small: they hold all their states, which can be of any size.
-        return 128 + operator.length_hint(encoded)
+        return 512 + operator.length_hint(encoded)
 
     def format(self, input: Any, output: Any) -> str:
         return json.dumps({"input": input, "output": output}, ensure_ascii=False, default=_for_json) + "\n"

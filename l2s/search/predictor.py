@@ -15,7 +15,8 @@ from l2s.space import Driver, ListedSpace, Paths, Space
 from l2s.task import Task
 from l2s.trajectory import Step, Trajectory
 
-_MOST_INPUTS, _MOST_SIZE = 512, 8192  # of one batch
+# Of one batch. Its paths are kept whole, and a state may be as large as its input, hence the square.
+_MOST_INPUTS, _MOST_SIZE, _MOST_SQUARED = 2048, 1 << 15, 1 << 24
 
 
 @dataclass(frozen=True)
@@ -79,19 +80,18 @@ class Predictor:
 def in_batches(task: Task, encoded: Sequence[Any], job: Callable[[Space, Ints], Sequence[Any]]) -> list[Any]:
     """A result for each encoded input, from `job(space, rows)` on batches of like size."""
     results: list[Any] = [None] * len(encoded)
-    for rows in _batches([task.size(item) for item in encoded]):
-        space = task.make_space([encoded[row] for row in rows])
-        for row, result in zip(rows, job(space, np.array(rows)), strict=True):
+    for rows in _batches(np.fromiter(map(task.size, encoded), np.int64, len(encoded))):
+        space = task.make_space([encoded[row] for row in rows.tolist()])
+        for row, result in zip(rows.tolist(), job(space, rows), strict=True):
             results[row] = result
     return results
 
 
-def _batches(sizes: list[int]) -> Iterator[list[int]]:
-    batch: list[int] = []
-    for row in sorted(range(len(sizes)), key=sizes.__getitem__):
-        if batch and (len(batch) == _MOST_INPUTS or (len(batch) + 1) * sizes[row] > _MOST_SIZE):
-            yield batch
-            batch = []
-        batch.append(row)
-    if batch:
-        yield batch
+def _batches(sizes: Ints) -> Iterator[Ints]:
+    order = sizes.argsort(kind="stable")
+    ascending = sizes[order].clip(1)
+    room = np.minimum(_MOST_SIZE // ascending, _MOST_SQUARED // ascending**2).clip(1, _MOST_INPUTS)
+    while len(order):
+        count = np.count_nonzero(room[:_MOST_INPUTS] > np.arange(min(len(room), _MOST_INPUTS)))
+        yield order[:count]
+        order, room = order[count:], room[count:]

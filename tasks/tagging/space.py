@@ -47,7 +47,7 @@ class TagSpace(Featured, Positioned):
         return states.data
 
     def outputs(self, paths: Paths) -> list[list[str]]:
-        tags = [self.tags[tag] for tag in paths.actions[:, 0].tolist()]
+        tags = np.array(self.tags, object).take(paths.actions[:, 0]).tolist()
         return [tags[start:end] for start, end in pairwise(paths.starts.tolist())]
 
     def describe(self, states: States) -> list[str]:

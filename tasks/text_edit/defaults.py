@@ -58,7 +58,7 @@ def defaults(game: str, algo: str, policy: str, generated: bool) -> dict[str, An
     if game == "edit":
         chosen |= {"cap": 2}
     if algo == "lols":
-        chosen |= {"warmup": 0.25, "cap": 1, "steps": 1, "top": 2, "batch": 512, "chunk": 256}
+        chosen |= {"warmup": 0.25, "cap": 1, "steps": 1, "top": 2, "batch": 1024, "chunk": 512}
     if generated and game == "aes" and policy == "pointer":
         chosen |= {"epochs": 2 if algo == "ta" else 4}
     return chosen
