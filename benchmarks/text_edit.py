@@ -14,8 +14,11 @@ import resource
 import tempfile
 import time
 from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
+from unittest.mock import patch
 
 import numpy as np
 
@@ -36,6 +39,8 @@ FOLDERS = {
 }
 RECIPES = [
     *(f"{game}-{kind}" for game in ("aor", "aes", "aec") for kind in ("ta", "best")),
+    "aor-checker",
+    "aes-values",
     *(name + kind for name in ("ridges", "g2p", "ua-gec") for kind in ("", "-game")),
 ]
 
@@ -72,6 +77,12 @@ class Bench:
 
     def train(self, task: Any = "text_edit", **flags: Any) -> l2s.Run:
         return l2s.train(task, out=Path(tempfile.mkdtemp(dir=self.runs)), seed=self.seed, quiet=True, **flags)
+
+    def train_for(self, cpu_s: float, **flags: Any) -> l2s.Run:
+        """`--minutes` on the clock of CPU time, which other work on the machine does not use up."""
+        clocks = SimpleNamespace(monotonic=time.process_time, process_time=time.process_time)
+        with patch("l2s.runs.passes.time", clocks):
+            return self.train(minutes=cpu_s / 60, **flags)
 
     def splits(self, name: str) -> Mapping[str, Sequence[Any]]:
         return TextEdit().read_folder(self.data / FOLDERS[name], Reading(skip_bad=True))
@@ -113,8 +124,8 @@ SYSTEMS: list[tuple[str, str, str, Row, tuple[float, ...]]] = [
     ("Pointer", "tg", "pointer", {}, ()),
     ("Pointer", "ta", "pointer", {}, ()),
 ]
-BATCH, STEPS, STATES = 250, 16, 32  # a pass of 28 batches makes 448 updates
-SMALL_AES = Options(game="aes", integers=10)
+PASSES, BATCH, STEPS, STATES = 4, 250, 16, 32  # a pass has 28 batches, so there are 1,792 updates
+GENERATED = {"aes-small": Options(game="aes", integers=10), "orders": Options(game="aes", integers=20)}
 
 
 class Budgeted(TextEdit):
@@ -129,29 +140,34 @@ class Budgeted(TextEdit):
 
             return type(kind.__name__, (kind,), {"minibatches": minibatches})
 
-        plain = TextEdit().having(options=self.options)
+        plain = TextEdit()._having(options=self.options)
         return {name: budgeted(policy_class(plain, name)) for name in plain.policies()}
 
 
 def systems(bench: Bench, columns: Sequence[str]) -> None:
     games = ["aor", "aes", "aec"]
-    for column in columns or [*games, "aes-small", "orders"]:
+    for column in columns or [*games, *GENERATED]:
         real = column in games
         options: Row = {"game": column if real else "aes"}
         if real:
             splits = bench.splits(column)
         else:
-            task, rng = TextEdit().having(options=SMALL_AES), np.random.default_rng(0)
+            task, rng = TextEdit()._having(options=GENERATED[column]), np.random.default_rng(0)
             splits = {split: task.generate(split, rng) for split in ("train", "test")}
         for system, algo, policy, settings, published in _cells(column):
             shared = {"width": 32, "lr": 0.01, "batch": BATCH, "chunk": BATCH, "minibatch": STATES}
             shared |= {"cap": 4, "labels": "first"} if algo == "ta" else {}
             data = {"train": splits["train"], "test": splits["test"]}
             run = bench.train(
-                Budgeted(), algo=algo, policy=policy, epochs=1, settings=options | shared | settings, **data
+                Budgeted(),
+                algo=algo,
+                policy=policy,
+                epochs=PASSES,
+                settings=options | shared | settings,
+                **data,
             )
             order = settings.get("order", "left-right-token")
-            key = {"data": column if real else "aes-small", "system": system, "algo": algo, "order": order}
+            key = {"data": column, "system": system, "algo": algo, "order": order}
             values = {
                 **run.test,
                 "copy": run.results["baselines"]["test"]["copy"]["eq_acc"],
@@ -165,17 +181,18 @@ def _cells(column: str) -> Iterator[tuple[str, str, str, Row, tuple[float, ...]]
     if column != "orders":
         yield from SYSTEMS
         return
-    for order in ("left-token-right", "token-left-right"):
+    for order in ("left-right-token", "left-token-right", "token-left-right"):
         for system, algo, policy, settings, _ in SYSTEMS:
             if system in ("AR*", "NAR*"):
                 yield system, algo, policy, settings | {"order": order}, ()
 
 
-# Ways to go on from the aor-ta recipe, each for about the same CPU time.
+# Ways to go on from the aor-ta recipe, each for the same CPU time.
+FURTHER_CPU_S = 60
 CONTINUATIONS: dict[str, Row] = {
-    "lols": {"algo": "lols", "reference": "target", "epochs": 6, "settings": {"checker": True, "steps": 2}},
-    "ta, any true equation": {"algo": "ta", "epochs": 4, "settings": {"checker": True, "cap": 1}},
-    "ta": {"algo": "ta", "epochs": 5, "settings": {"cap": 1}},
+    "lols": {"algo": "lols", "reference": "target", "settings": {"checker": True, "steps": 2}},
+    "ta, any true equation": {"algo": "ta", "settings": {"checker": True, "cap": 1}},
+    "ta": {"algo": "ta", "settings": {"cap": 1}},
 }
 
 
@@ -185,7 +202,8 @@ def lols(bench: Bench, parts: Sequence[str]) -> None:
     shared = {"lr": 2e-3, "batch": 1000, "chunk": 1000}
 
     def go_on(table: str, key: Row, settings: Row, **flags: Any) -> None:
-        run = bench.train(init_from=start, settings=shared | settings, train=splits["train"], **flags)
+        train = bench.train if "epochs" in flags else partial(bench.train_for, FURTHER_CPU_S)
+        run = train(init_from=start, settings=shared | settings, train=splits["train"], **flags)
         scores = {split: run.evaluate(splits[split])["eq_acc"] for split in ("dev", "test")}
         values = {"dev": scores["dev"], "eq_acc": scores["test"], "cpu_s": run.results["train_cpu_s"]}
         record(table, key | {"seed": bench.seed}, values)
@@ -210,8 +228,7 @@ DEMOS: dict[str, Row] = {
 
 
 def demo(bench: Bench, names: Sequence[str]) -> None:
-    for name in names or DEMOS:
-        run = bench.train(**DEMOS[name])
+    def note(name: str, run: l2s.Run) -> None:
         values = {
             "cpu_s": run.results["train_cpu_s"],
             "warmup_dev": run.results["warmup"].get("eq_acc", ""),
@@ -220,6 +237,11 @@ def demo(bench: Bench, names: Sequence[str]) -> None:
             "copy": run.results["baselines"]["test"]["copy"]["eq_acc"],
         }
         record("demo", {"run": name, "seed": bench.seed}, values)
+
+    for name in names or DEMOS:
+        note(name, run := bench.train(**DEMOS[name]))
+        if name == "lols":
+            note("ta for the time of lols", bench.train_for(run.results["train_cpu_s"], algo="ta"))
 
 
 def main() -> None:

@@ -8,9 +8,11 @@ import torch
 from torch import Tensor, nn
 
 from l2s.arrays import Floats
+from l2s.errors import UserError
 from l2s.options import Count, Size
 from l2s.policies.bilstm import BiLSTM
 from l2s.tasks.text_edit.arithmetic import is_integer
+from l2s.tasks.text_edit.experts import Experts
 from l2s.tasks.text_edit.games import POSITIONS, VERBS, Slot
 from l2s.tasks.text_edit.layers import DualDecoder, Embedding, Memory
 from l2s.tasks.text_edit.policy import EncodedGameOptions, GamePolicy
@@ -29,13 +31,21 @@ class PointerOptions(EncodedGameOptions):
     second_layers: Count = 2
     operands: Count = 0  # the first pass reads this many of the text's last integers, and what precedes each
     window: Count = 4  # the second pass reads this many tokens on each side of a guessed position
+    experts: Count = 0  # AES: this many `Experts` on each scale name the integer to write
 
 
 class Pointer(GamePolicy):
     options: Any = PointerOptions()
 
     def build(self) -> "PointerNetwork":
-        return PointerNetwork(self.editing.layout, self.editing.vocabulary, self.values(), self.options)
+        task, options = self.editing, self.options
+        network = PointerNetwork(task.layout, task.vocabulary, self.values(), options)
+        if options.experts:
+            if task.game != "aes" or task.layout[0] == "token":
+                raise UserError("`experts` is for game=aes, with a position before the token in `order`.")
+            sizes = 2 * options.window + 1, options.decoder_width, options.experts
+            network.second_heads["token"] = Experts(task.vocabulary, max(self.fitted["largest"], 1), *sizes)
+        return network
 
 
 class PointerNetwork(DualDecoder):
@@ -85,7 +95,7 @@ class PointerNetwork(DualDecoder):
         self.local = nn.Linear(width + options.embedding, len(VERBS)) if "verb" in layout else None
 
     def encode(self, tokens: Tensor, lengths: Tensor) -> Memory:
-        """The encoder's states, the tokens' own vectors, and the first pass's summary and scores."""
+        """The encoder's states, the tokens and their own vectors, and the first pass's summary and scores."""
         embedded = self.embed(tokens) * (tokens > 0)[:, :, None]
         states = self.dropout(self.encoder(embedded, lengths).contiguous())
         attention = (
@@ -105,7 +115,9 @@ class PointerNetwork(DualDecoder):
             local = local.masked_fill((tokens == 0)[:, :, None], _NEVER)
             logits[0] = logits[0] + nn.functional.pad(local.logsumexp(dim=1), (1, 0))
             logits[1] = logits[1] + nn.functional.pad(local.logsumexp(dim=2), (1, 0))
-        return states, nn.functional.pad(embedded, (0, 0, self.window, self.window)), summary, local, *logits
+        margins = self.window, self.window
+        padded = nn.functional.pad(tokens, margins), nn.functional.pad(embedded, (0, 0, *margins))
+        return states, *padded, summary, local, *logits
 
     def _last_integers(self, tokens: Tensor, embedded: Tensor) -> Tensor:
         """Their vectors, and those of the tokens before them unless these are integers too. Else zeros."""
@@ -117,23 +129,24 @@ class PointerNetwork(DualDecoder):
         return _take(nn.functional.pad(embedded, (0, 0, 1, 0)), torch.cat([places, before], dim=1))
 
     def first_pass(self, memory: Memory) -> Sequence[Tensor]:
-        return memory[4:]
+        return memory[5:]
 
     def read(self, memory: Memory, actions: Tensor) -> list[list[Tensor]]:
-        states, embedded, summary, local, *first = memory
-        readings = []
+        states, tokens, embedded, summary, local, *first = memory
+        readings, nearby = [], {}
         for slot, reader in enumerate(self.readers):
             value = actions[:, slot]
             if self.layout[slot] in POSITIONS:
                 at = (value - 1).clamp(min=0)[:, None]
                 near = at + torch.arange(2 * self.window + 1, device=at.device)
                 value = torch.cat([_take(states, at), _take(embedded, near)], dim=1)
+                nearby[slot + 1] = tokens.gather(1, near)
             readings.append(reader(value))
         scored = [self.layout.index(slot) for slot in self.second_heads]
         inner = self.second(torch.stack([sum(readings[:slot], summary) for slot in scored], dim=1))
         passes = [[logits] for logits in first] + [[] if self.layout[-1] != "right" else [_even(states)]]
         for slot, vectors, head in zip(scored, inner.unbind(dim=1), self.second_heads.values(), strict=True):
-            passes[slot].append(head(vectors, states))
+            passes[slot].append(head(vectors, nearby[slot] if isinstance(head, Experts) else states))
         if self.local:
             of_verb = local.take_along_dim((actions[:, :1, None] - 1).clamp(min=0), dim=2)[:, :, 0]
             passes[1][-1] = passes[1][-1] + nn.functional.pad(of_verb, (1, 0))

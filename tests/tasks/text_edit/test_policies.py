@@ -3,6 +3,7 @@ from itertools import product
 import numpy as np
 import pytest
 
+import l2s
 from l2s import UserError
 from l2s.options import changed
 from l2s.policies.base import Objective
@@ -51,6 +52,22 @@ def test_the_paper_networks_refuse_longer_input_and_the_pointer_takes_it(name):
     else:
         with pytest.raises(UserError, match="fixed length of 2 tokens"):
             policy.bind(space)
+
+
+def test_experts_carry_over_to_products_that_training_never_showed(tmp_path):
+    facts = [(f"( {a} * {b} ) + 2 == 4", f"{a * b} + 2 == 4") for a in range(2, 10) for b in range(2, 10)]
+    unseen = [facts.pop(8 * (a - 2) + b - 2) for a, b in ((9, 4), (8, 3), (7, 6), (6, 2), (4, 8), (3, 5))]
+    sizes = {"width": 8, "decoder_width": 16, "minibatch": 16, "lr": 0.03, "window": 3}
+    options = {"algo": "tg", "train": facts * 10, "epochs": 8, "out": tmp_path, "quiet": True}
+    run = l2s.train(settings={"game": "aes", "experts": 8, **sizes}, **options)
+    assert run.predict([source for source, _ in unseen]) == [target for _, target in unseen]
+
+
+@pytest.mark.parametrize("game", ["aec", "aes-token-first"])
+def test_experts_need_an_integer_to_write_at_a_known_place(game):
+    task, pairs = generated(GAMES[game])
+    with pytest.raises(UserError, match="`experts` is for game=aes"):
+        untrained(task, "pointer", pairs, experts=2)
 
 
 def test_the_dual_decoder_has_about_the_papers_size_with_its_settings():
