@@ -11,7 +11,7 @@ from l2s.tasks.text_edit.arithmetic import is_integer
 from l2s.tasks.text_edit.tokens import Vocabulary
 
 _GAIN = 3.0  # an expert's sharpness has orders of magnitude to climb, so it learns faster than the rest
-_EVEN = 0.2  # in training, this share goes to all experts alike, so that idle ones can take up a rare kind
+_SURE = 5.0  # the length of the gate's logits: if unbounded, it locks on to the first expert that half fits
 
 
 class Experts(nn.Module):
@@ -35,8 +35,6 @@ class Experts(nn.Module):
         """Logits [N, 1 + W] from the slot's vectors [N, inner] and the nearby tokens [N, reach]."""
         results = torch.einsum("nrs,ser->nse", self.sizes[tokens], self.maps)
         misses = (results[..., None] - self.written).abs() * (1 + _GAIN * self.sharpness).exp()
-        shares = self.gate(slot).log_softmax(dim=1)[:, :, None]
-        if self.training:
-            shares = ((1 - _EVEN) * shares.exp() + _EVEN / shares.shape[1]).log()
+        shares = (_SURE * nn.functional.normalize(self.gate(slot), dim=1)).log_softmax(dim=1)[:, :, None]
         logits = (shares + (-misses).log_softmax(dim=3).flatten(1, 2)).logsumexp(dim=1)
         return nn.functional.pad(logits, (1, 0))
