@@ -165,17 +165,17 @@ def test_a_failed_cell_is_reported_and_tried_again_without_losing_the_others(cli
 
 
 def test_an_unexpected_error_is_reported_with_its_line(grid, monkeypatch):
-    monkeypatch.setattr(grids, "train_on", lambda *_, quiet: 1 / 0)
+    monkeypatch.setattr(grids, "train_on", lambda *_, **__: 1 / 0)
     assert grid()["error"][0].startswith("ZeroDivisionError: division by zero (test_grids.py, line ")
 
 
 def test_ctrl_c_keeps_the_finished_runs_and_says_how_to_go_on(cli, monkeypatch):
     train_on = grids.train_on
 
-    def interrupted(setup, data, quiet):
+    def interrupted(setup, data, **options):
         if setup.flags.seed:
             raise KeyboardInterrupt
-        return train_on(setup, data, quiet)
+        return train_on(setup, data, **options)
 
     monkeypatch.setattr(grids, "train_on", interrupted)
     done = cli(*COINS, "--seeds", 2)
