@@ -4,7 +4,7 @@ python -m tests.test_public_api > tests/fixtures/public-api.txt
 """
 
 import inspect
-from dataclasses import fields, replace
+from dataclasses import fields, is_dataclass, replace
 from pathlib import Path
 
 import typer
@@ -18,6 +18,7 @@ from l2s.policies.base import Objective
 from l2s.registry import load_task
 from l2s.runs.config import Flags, Training, policy_class
 from l2s.search.predictor import Predictor
+from l2s.space import SlottedSpace
 from l2s.trajectory import Step
 
 SNAPSHOT = Path(__file__).parent / "fixtures" / "public-api.txt"
@@ -27,6 +28,9 @@ def surface():
     for module in (l2s, l2s.analysis):
         for name in module.__all__:
             yield from described(f"{module.__name__}.{name}", getattr(module, name))
+    run = l2s.load(SNAPSHOT.parent / "runs" / "format-1" / "tagging-linear")
+    yield from (f"l2s.Run.{name}" for name in vars(run) if not name.startswith("_"))
+    yield from described("SlottedSpace", SlottedSpace)
     yield from described("Reading", Reading)
     yield from described("Predictor.predict", Predictor.predict)  # for `Task.tune` and `Task.predict_file`
     yield from (f"trace {name}" for name in Step._fields)
@@ -49,11 +53,17 @@ def surface():
 def described(name, value):
     if inspect.isclass(value):
         yield name
-        for member, own in vars(value).items():
+        owners = [base for base in value.__mro__ if base.__module__.startswith("l2s")]
+        members = {member: None for base in owners for member in inspect.get_annotations(base)}
+        members |= {member: own for base in reversed(owners) for member, own in vars(base).items()}
+        for member, own in members.items():
             if not member.startswith("_"):
+                own = getattr(own, "__func__", own)
                 yield from (
                     described(f"{name}.{member}", own) if inspect.isfunction(own) else [f"{name}.{member}"]
                 )
+        if is_dataclass(value):
+            yield from (f"{name}({place}: {field.name})" for place, field in enumerate(fields(value)))
         return
     yield name
     for place, parameter in enumerate(inspect.signature(value).parameters.values()):

@@ -1,11 +1,12 @@
 """A tiny run of each task and policy, and a grid, in every released format, must open as they did.
 
-Never train these again. For a new format, add a folder beside the old ones:
+Never train these again. This command adds those that the present format lacks:
 
 python -m tests.test_stored_runs
 """
 
 import json
+import re
 import shutil
 from pathlib import Path
 
@@ -15,19 +16,16 @@ import pytest
 
 import l2s
 from l2s import analysis
+from l2s.registry import installed
 from l2s.runs.store import FORMAT
 from l2s.tasks.timeline.generate import generate_event
+from tests.plugins.tasks import WithNetwork
 
 FIXTURES = Path(__file__).parent / "fixtures" / "runs"
 GRIDS = FIXTURES.with_name("grids")
-GRID = {
-    "task": "tagging",
-    "algo": ["tg", "lols"],
-    "limit": 20,
-    "epochs": 1,
-    "settings": {"bits": 8},
-    "quiet": True,
-}
+UNFINISHED = FIXTURES.with_name(
+    "checkpoints"
+)  # runs on PAIRS that were stopped after the first of two passes
 NEURAL = {"width": 8, "layers": 1, "embedding": 4, "hidden": 8, "lr": 0.03}
 EQUATIONS = {"equations": 300, "integers": 6, "width": 8, "layers": 1}
 TAGGED = [
@@ -35,6 +33,18 @@ TAGGED = [
 ]
 WORDS = [[word for word, _ in TAGGED[0]]]
 PAIRS = [("teh cat", "the cat"), ("a dgo sat", "a dog sat"), ("the dog", "the dog")] * 30
+TINY_POINTER = {"width": 8, "decoder_width": 8, "embedding": 4}
+# By the ending of the folder's name. The second has a setting's former name, and the defaults of its time.
+GRID_OPTIONS = {
+    "": {"task": "tagging", "algo": ["tg", "lols"], "limit": 20, "epochs": 1, "settings": {"bits": 8}},
+    "-editing": {
+        "train": PAIRS,
+        "dev": PAIRS[:3],
+        "epochs": 1,
+        "settings": {"thin": [False, True], "width": 2, "decoder_width": 4},
+    },
+}
+PLUGINS = {"plugin-network": WithNetwork}
 
 
 def recipes():
@@ -54,6 +64,19 @@ def recipes():
         ["teh dgo"],
         {"train": PAIRS, "settings": {"space": "tagging", "unit": "char", "bits": 10}},
     )
+    aor = {"game": "aor", "equations": 300}
+    yield "text_edit-relations", ["3 6 2 9 2"], {"policy": "relations", "settings": aor | {"prototypes": 8}}
+    yield "text_edit-operands", ["3 6 2 9 2"], {"settings": aor | TINY_POINTER}
+    experts = {"experts": 2, "waves": 2, "log_waves": 1, "focus": 0.5}
+    yield "text_edit-experts", sums, {"settings": EQUATIONS | TINY_POINTER | experts}
+    for space in ("tagging", "end2end"):
+        options = {"policy": "ar", "settings": EQUATIONS | {"game": "aec", "space": space}}
+        yield f"text_edit-ar-{space}", ["2 + + 3 - 3 + 2 == 4"], options
+    words = TINY_POINTER | {"space": "game", "threshold": 0.3, "lr": 0.05, "batch": 4}
+    yield "text_edit-words", ["teh dgo  sat", "a new dgo"], {"train": PAIRS, "settings": words}
+    letters = NEURAL | {"space": "tagging", "unit": "char", "thin": True, "batch": 2}
+    yield "text_edit-neural", ["teh dgo"], {"train": PAIRS, "policy": "neural", "settings": letters}
+    yield "plugin-network", [[1, 2, 5, 4]], {"task": WithNetwork, "settings": {"lr": 0.1}}
     yield (
         "timeline-linear",
         events[3:],
@@ -71,41 +94,50 @@ def behaviour(run, inputs):
 )
 def test_a_stored_run_predicts_as_it_did(folder):
     expected = json.loads((folder / "expected.json").read_text())
-    outputs, confidences = behaviour(l2s.load(folder), expected["inputs"])
+    outputs, confidences = behaviour(l2s.load(folder, task=PLUGINS.get(folder.name)), expected["inputs"])
     assert outputs == expected["outputs"]
     assert confidences == pytest.approx(expected["confidences"], abs=1e-3)
 
 
 def test_the_present_format_has_a_stored_run_of_every_task():
     stored = {folder.name.partition("-")[0] for folder in (FIXTURES / f"format-{FORMAT}").iterdir()}
-    assert stored == {"text_edit", "tagging", "parsing", "timeline"}
+    assert stored == {*installed(), "plugin"}
 
 
 @pytest.mark.parametrize("folder", sorted(GRIDS.iterdir()), ids=lambda path: path.name)
 def test_a_stored_grid_opens_whole_and_can_grow(folder, tmp_path):
     grid = shutil.copytree(folder, tmp_path / "grid")
-    stored = pd.read_csv(grid / "results.csv")
+    stored = pd.read_csv(grid / "results.csv").drop(columns="run").dropna(axis=1, how="all")
     results = analysis.load_results(grid)
-    assert results["test_accuracy"].tolist() == pytest.approx(stored["test_accuracy"].tolist())
+    pd.testing.assert_frame_equal(results[stored.columns], stored, check_dtype=False)
     assert len(analysis.load_curves(results)) == 2
-    assert l2s.load(results["run"][0]).predict(WORDS)
-    grown = analysis.grid(**GRID, seeds=2, out=grid)
-    assert len(grown) == 4
-    assert set(stored.columns) <= set(pd.read_csv(grid / "results.csv").columns)
+    assert l2s.load(results["run"][0]).predict(["the fisk"])
+    options = GRID_OPTIONS[re.sub(r"format-\d+", "", folder.name)]
+    assert len(analysis.grid(**options, seeds=2, out=grid, quiet=True)) == 4
+    grown = pd.read_csv(grid / "results.csv").query("seed == 0").reset_index()
+    pd.testing.assert_frame_equal(grown[stored.columns], stored, check_dtype=False)
 
 
-def store_grid():
-    analysis.grid(**GRID, out=(folder := GRIDS / f"format-{FORMAT}"))
+@pytest.mark.parametrize("folder", sorted(UNFINISHED.iterdir()), ids=lambda path: path.name)
+def test_a_stored_checkpoint_resumes(folder, tmp_path):
+    run = l2s.train(train=PAIRS, resume=True, out=shutil.copytree(folder, tmp_path / "run"), quiet=True)
+    assert run.results["passes"] == 2
+    assert [json.loads(line).get("pass") for line in (run.path / "log.jsonl").open()] == [None, 1, 2, 2]
+
+
+def tidy(folder):
     for extra in [*folder.rglob("tensorboard"), *folder.rglob(".lock"), *folder.glob("*.png")]:
         shutil.rmtree(extra) if extra.is_dir() else extra.unlink()
 
 
 if __name__ == "__main__":
-    store_grid()
+    for ending, options in GRID_OPTIONS.items():
+        if not (folder := GRIDS / f"format-{FORMAT}{ending}").exists():
+            analysis.grid(**options, out=folder, quiet=True)
+            tidy(folder)
     for name, inputs, options in recipes():
-        run = l2s.train(**options, limit=200, epochs=2, out=FIXTURES / f"format-{FORMAT}" / name, quiet=True)
-        outputs, confidences = behaviour(run, inputs)
-        expected = {"inputs": inputs, "outputs": outputs, "confidences": confidences}
-        (run.path / "expected.json").write_text(json.dumps(expected) + "\n")
-        (run.path / ".lock").unlink(missing_ok=True)
-        shutil.rmtree(run.path / "tensorboard")
+        if not (folder := FIXTURES / f"format-{FORMAT}" / name).exists():
+            outputs, confidences = behaviour(l2s.train(**options, limit=200, epochs=2, out=folder), inputs)
+            expected = {"inputs": inputs, "outputs": outputs, "confidences": confidences}
+            (folder / "expected.json").write_text(json.dumps(expected) + "\n")
+            tidy(folder)

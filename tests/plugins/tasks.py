@@ -43,6 +43,17 @@ class Keyed(Parity):
         return None if len(state) == 2 else 0
 
 
+class WithNetwork(Parity):
+    def network(self):
+        import torch
+
+        class Digits(torch.nn.Embedding):
+            def forward(self, inputs, states, actions):
+                return super().forward(torch.tensor([x[len(s)] for x, s in zip(inputs, states, strict=True)]))
+
+        return Digits(6, 2)
+
+
 class Sorting(l2s.SimpleTask):
     """Take numbers from the smallest up. There is no target, and actions differ in every state."""
 
