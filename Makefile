@@ -24,6 +24,7 @@ lint: install
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
+	$(BIN)/lint-imports
 
 bench: install
 	@test -n "$(DATA)" || { echo "Name a folder of CoNLL-U files: make bench DATA=path/to/treebank" >&2; exit 2; }

@@ -24,21 +24,21 @@ import l2s
 from benchmarks.speed import PLAIN
 from benchmarks.speed_tables import RESULTS, publish, scaling_tables
 from benchmarks.speed_trial import stopwatch
-from l2s.algorithms.base import Online
-from l2s.parallel.pool import Actors, actors
+from l2s.algorithms.base import Schedule
+from l2s.config.flags import Flags
+from l2s.parallel.pool import RemotePool, actors
 from l2s.policies.base import Policy
-from l2s.runs.config import Flags
-from l2s.runs.passes import Passes
-from l2s.runs.workshop import InProcess, Job, Pool, Report, Workshop
-from l2s.search.chance import stream
-from l2s.search.predictor import Ensemble
+from l2s.policies.predictor import Ensemble
+from l2s.search.streams import stream
 from l2s.tasks import toy_language
+from l2s.training.collector import ChunkResult, Collector, InProcess, Job, Pool
+from l2s.training.trainer import Trainer
 
-_SERIAL = {"update": (Online, "learn"), "rest": (Passes, "_end_pass")}
+_SERIAL = {"update": (Schedule, "learn"), "rest": (Trainer, "_end_epoch")}
 _PARTS = {
     **_SERIAL,
-    "broadcast": (Actors, "broadcast"),
-    "driver": (Actors, "run"),
+    "broadcast": (RemotePool, "broadcast"),
+    "driver": (RemotePool, "run"),
     "in process": (InProcess, "run"),
 }
 _WALL = {f"{part}, wall": method for part, method in _PARTS.items()}
@@ -52,15 +52,15 @@ class BothWays:
     marks: list[dict[str, float]] = field(default_factory=list)
 
     @contextmanager
-    def open(self, workshop: Workshop, policy: Policy, flags: Flags) -> Iterator[Pool]:
-        self.alone = InProcess(workshop)
+    def open(self, collector: Collector, policy: Policy, flags: Flags) -> Iterator[Pool]:
+        self.alone = InProcess(collector)
         self.weights_mb = sum(array.nbytes for array in policy.weights().values()) / 2**20
-        with actors(workshop, policy, flags) as self.shared:
+        with actors(collector, policy, flags) as self.shared:
             yield self
             self.marks.append(dict(self.totals))
 
-    def run(self, jobs: Sequence[Job], ensemble: Ensemble) -> list[Report]:
-        if jobs[0].pass_ == len(self.marks):
+    def run(self, jobs: Sequence[Job], ensemble: Ensemble) -> list[ChunkResult]:
+        if jobs[0].epoch == len(self.marks):
             self.marks.append(dict(self.totals))
         expected, reports = self.alone.run(jobs, ensemble), self.shared.run(jobs, ensemble)
         assert [report.evaluations for report in reports] == [report.evaluations for report in expected]

@@ -15,23 +15,23 @@ from typing import Any
 from unittest.mock import patch
 
 import l2s
-from l2s.algorithms.base import Online
-from l2s.arrays import Floats
-from l2s.files.text import Reading
+from l2s.algorithms.base import Schedule
+from l2s.config.flags import Flags
+from l2s.config.setup import resolve
+from l2s.core.arrays import Floats
+from l2s.core.reading import Reading
 from l2s.policies import linear_kernels
-from l2s.policies.base import Objective
 from l2s.policies.linear import Linear, LinearLearner
-from l2s.runs.config import Flags, resolve
 from l2s.runs.data import load_data, load_examples
-from l2s.runs.fitting import Earlier, fit_workshop
-from l2s.runs.workshop import Workshop
+from l2s.runs.fitting import Earlier, fit_collector
 from l2s.search.search import Search
+from l2s.training.collector import Collector
 
 _PARTS = {
-    "set-up": (Workshop, "search"),
+    "set-up": (Collector, "search"),
     "roll-in": (Search, "roll_in"),
     "roll-outs": (Search, "rolled_out"),
-    "update": (Online, "learn"),
+    "update": (Schedule, "learn"),
 }
 _warmed: set[tuple[str, str | None]] = set()
 
@@ -72,7 +72,7 @@ def one_pass(folder: Path, test: str | None = None, **options: Any) -> dict[str,
     return figures | {"parts": parts} | (prediction(run, test) if test else {})
 
 
-def _mapped_learner(policy: Linear, objective: Objective) -> LinearLearner:
+def _mapped_learner(policy: Linear, objective: l2s.Objective) -> LinearLearner:
     """Memory is mapped when it is first written. That is start-up, and would swamp a short pass."""
     learner = LinearLearner(policy, objective)
     learner.table[:] = learner.history[:] = 0
@@ -87,21 +87,21 @@ def prediction(run: l2s.Run, test: str) -> dict[str, float]:
     encoded = task.encode([example.input for example in examples])
     figures = {"encode_s": time.process_time() - started}
     seconds = []
-    for _ in range(3):  # it is so short that one collection of garbage can double it
+    for _ in range(3):  # it is so short that one run of the garbage collector can double it
         started = time.process_time()
-        outputs = predictor.predict_encoded(encoded)
+        outputs = predictor.in_batches(encoded, lambda space, _: space.outputs(predictor.decode(space)))
         seconds.append(time.process_time() - started)
     figures["predict_s"] = median(seconds)
-    return figures | {"score": task.metrics(examples, outputs)[next(iter(task.goals()))]}
+    return figures | {"score": task.metrics(examples, outputs)[next(iter(task.metric_directions()))]}
 
 
 def loading(**options: Any) -> dict[str, float]:
     """What comes before the first pass. It must be the first thing that the process does."""
     setup = resolve(Flags().updated(options))
     started, peak = time.process_time(), _peak_mb()
-    examples = load_data(setup).splits["train"]
+    data = load_data(setup)
     read = time.process_time()
-    fit_workshop(setup, examples, Earlier.of(setup))
+    fit_collector(setup, data, Earlier.of(setup))
     times = {"start_s": started, "read_s": read - started, "features_s": time.process_time() - read}
     return times | {"data_mb": _peak_mb() - peak}
 

@@ -23,8 +23,8 @@ from unittest.mock import patch
 import numpy as np
 
 import l2s
-from l2s.files.text import Reading
-from l2s.runs.config import policy_class
+from l2s.config.parts import policy_class
+from l2s.core.reading import Reading
 from l2s.tasks.text_edit import TextEdit
 from l2s.tasks.text_edit.options import Options
 
@@ -81,7 +81,7 @@ class Bench:
     def train_for(self, cpu_s: float, **flags: Any) -> l2s.Run:
         """`--minutes` on the clock of CPU time, which other work on the machine does not use up."""
         clocks = SimpleNamespace(monotonic=time.process_time, process_time=time.process_time)
-        with patch("l2s.runs.passes.time", clocks):
+        with patch("l2s.training.trainer.time", clocks):
             return self.train(minutes=cpu_s / 60, **flags)
 
     def splits(self, name: str) -> Mapping[str, Sequence[Any]]:

@@ -10,8 +10,10 @@ import time
 import numpy as np
 
 from benchmarks.text_edit import record
-from l2s.options import changed
-from l2s.runs.config import policy_class
+from l2s.config.parts import policy_class
+from l2s.core.options import changed
+from l2s.encoders.bilstm import BiLSTM
+from l2s.policies.base import PolicySpec
 from l2s.search.rollin import walk
 from l2s.tasks.text_edit import TextEdit
 
@@ -36,7 +38,8 @@ def main() -> None:
     for name, size, settings, count in NETWORKS:
         kind = policy_class(task, name)
         kind.use_threads(1)
-        scorer = kind(task, changed(kind.options, settings), kind.fit(task, inputs, {}), 0, "cpu").bind(space)
+        spec = PolicySpec(kind, changed(kind.options, settings), BiLSTM())
+        scorer = spec.build(task, kind.fit(task, inputs, {})).bind(space)
         seconds = []
         for _ in range(3):
             started = time.process_time()

@@ -1,62 +1,18 @@
 """Learning to search: describe a search space and a reference policy, and train a policy to match or beat it.
 
-The names in `__all__` are the public API. They load on first use, so that the command starts quickly.
+The public names are those of `__init__.pyi`. They load on first use, so that the command starts quickly.
 """
 
 import importlib
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-if TYPE_CHECKING:
-    from l2s.errors import UserError
-    from l2s.plugins.check import check
-    from l2s.plugins.simple import SimpleTask
-    from l2s.runs.demos import demos
-    from l2s.runs.run import Run, load
-    from l2s.runs.training import train
-    from l2s.space import ListedSpace, Loss, Paths, Reference, States
-    from l2s.task import Example, Task
-    from l2s.views import Featured, Positioned, Rows, stable_hash
+import lazy_loader
 
-_HOMES = {
-    "l2s.errors": ["UserError"],
-    "l2s.plugins.check": ["check"],
-    "l2s.plugins.simple": ["SimpleTask"],
-    "l2s.runs.demos": ["demos"],
-    "l2s.runs.run": ["Run", "load"],
-    "l2s.runs.training": ["train"],
-    "l2s.space": ["ListedSpace", "Loss", "Paths", "Reference", "States"],
-    "l2s.task": ["Example", "Task"],
-    "l2s.views": ["Featured", "Positioned", "Rows", "stable_hash"],
-}
+from l2s.core import moved
 
-__all__ = [
-    "Example",
-    "Featured",
-    "ListedSpace",
-    "Loss",
-    "Paths",
-    "Positioned",
-    "Reference",
-    "Rows",
-    "Run",
-    "SimpleTask",
-    "States",
-    "Task",
-    "UserError",
-    "check",
-    "demos",
-    "load",
-    "stable_hash",
-    "train",
-]
+moved.install()
+_public, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
 
 
 def __getattr__(name: str) -> Any:
-    for module, names in _HOMES.items():
-        if name in names:
-            return getattr(importlib.import_module(module), name)
-    raise AttributeError(f"module 'l2s' has no attribute {name!r}")
-
-
-def __dir__() -> list[str]:
-    return __all__
+    return importlib.import_module(f"l2s.{name}") if f"l2s.{name}" in moved.MODULES else _public(name)

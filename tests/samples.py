@@ -4,10 +4,10 @@ import numpy as np
 
 from l2s import Example
 from l2s.policies.linear import Linear, LinearOptions
-from l2s.runs.workshop import Teacher, Workshop
-from l2s.search.predictor import Ensemble
+from l2s.policies.predictor import Ensemble
 from l2s.tasks.parsing import Parsing
 from l2s.tasks.tagging import Tagging
+from l2s.training.collector import Collector, Teacher
 
 SMALL = {"bits": 14}
 TINY_NETWORK = {"width": 16, "layers": 1, "embedding": 8, "hidden": 16}
@@ -53,11 +53,11 @@ def tagged(rng, count, longest=6, tags=("O", "B-x", "I-x", "B-y", "I-y")):
     ]
 
 
-def workshop_for(task, examples, reference=None, noise=0.0, seed=0):
+def collector_for(task, examples, reference=None, noise=0.0, seed=0):
     examples = task._as_examples(examples)
     task = task._having(fitted=task.fit(examples))
     teacher = Teacher(task, reference or next(iter(task.references())), noise, seed)
-    return Workshop(teacher, task.training_set(examples), contrast=False)
+    return Collector(teacher, task.training_set(examples), needs_rivals=False)
 
 
 def random_linear(task, rng):
@@ -65,8 +65,8 @@ def random_linear(task, rng):
     return policy.with_weights({"table": rng.normal(size=1024).astype(np.float32)})
 
 
-def search_for(task, examples, reference=None, noise=0.0, seed=0, pass_=0):
+def search_for(task, examples, reference=None, noise=0.0, seed=0, epoch=0):
     """The examples as one chunk, with a random linear policy."""
-    workshop = workshop_for(task, examples, reference, noise, seed)
-    policy = random_linear(workshop.teacher.task, np.random.default_rng(seed))
-    return workshop.search(pass_, np.arange(len(examples)), Ensemble([policy]))
+    collector = collector_for(task, examples, reference, noise, seed)
+    policy = random_linear(collector.teacher.task, np.random.default_rng(seed))
+    return collector.search(epoch, np.arange(len(examples)), Ensemble([policy]))

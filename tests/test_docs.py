@@ -10,11 +10,11 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from l2s.runs.config import resolve
-from l2s.runs.passes import Passes
+from l2s.config.setup import resolve
 from l2s.runs.resuming import gather_flags
 from l2s.tasks import toy_language
 from l2s.tasks.timeline.generate import generate_event
+from l2s.training.trainer import Trainer
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
@@ -79,7 +79,7 @@ def test_a_page_s_commands_and_python_run(page, stand_ins, cli, tmp_path, monkey
     for name, text in stand_ins.items():
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(text)
-    monkeypatch.setattr(Passes, "_progress", lambda self, of_pass: 1.0)
+    monkeypatch.setattr(Trainer, "_progress", lambda self, of_pass: 1.0)
     ran = 0
     for line in "".join(blocks(page, "sh")).replace("\\\n", "").splitlines():
         piped = ""
@@ -97,7 +97,7 @@ def test_a_page_s_commands_and_python_run(page, stand_ins, cli, tmp_path, monkey
 
 def test_the_manual_s_config_file_is_valid(tmp_path):
     (tmp_path / "run.toml").write_text(blocks(ROOT / "docs" / "reference.md", "toml")[0])
-    assert resolve(gather_flags(tmp_path / "run.toml", {})).policy_options.bits == 22
+    assert resolve(gather_flags(tmp_path / "run.toml", {})).policy.options.bits == 22
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))

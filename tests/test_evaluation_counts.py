@@ -10,7 +10,7 @@ import pytest
 
 import l2s
 from l2s.policies.linear import LinearScorer
-from l2s.search.chance import stream
+from l2s.search.streams import stream
 from l2s.tasks import toy_language
 from l2s.tasks.parsing.gold import Optimal
 from l2s.tasks.tagging.space import Gold

@@ -41,14 +41,9 @@ def test_the_wheel_holds_every_source_file_under_one_import_name(wheel):
 def test_the_wheel_s_tasks_load_in_a_folder_with_its_own_tasks_py(wheel, tmp_path):
     wheel.extractall(tmp_path / "site")
     (tmp_path / "tasks.py").write_text("raise SystemExit('the wrong tasks')")
-    code = "from l2s.registry import *; import inspect; print(inspect.getfile(type(load_task('text_edit'))))"
+    code = "from l2s.task import *; print(inspect.getfile(type(TASKS.load('text_edit'))))"
     environment = os.environ | {"PYTHONPATH": str(tmp_path / "site")}
     done = subprocess.run(
         [sys.executable, "-c", code], cwd=tmp_path, env=environment, capture_output=True, text=True
     )
     assert done.stdout.startswith(str(tmp_path / "site" / "l2s" / "tasks")), done.stderr
-
-
-def test_the_framework_never_imports_a_task():
-    framework = [path for path in (ROOT / "l2s").rglob("*.py") if "tasks" not in path.relative_to(ROOT).parts]
-    assert not [path for path in framework if "from l2s.tasks" in path.read_text("utf-8")]

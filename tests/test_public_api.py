@@ -10,43 +10,58 @@ from pathlib import Path
 import typer
 
 import l2s
+import l2s.algorithms
 import l2s.analysis
-from l2s.algorithms import ALGORITHMS
+import l2s.decoding
+import l2s.objectives
+from l2s.algorithms.base import ALGORITHMS
 from l2s.cli import app
-from l2s.files.text import Limits, Reading
-from l2s.policies.base import Objective
-from l2s.registry import load_task
-from l2s.runs.config import Flags, Training, policy_class
-from l2s.search.predictor import Predictor
-from l2s.space import SlottedSpace
-from l2s.trajectory import Step
+from l2s.config.flags import Flags
+from l2s.config.parts import policy_class
+from l2s.config.setup import Training
+from l2s.core.options import by_every_name, names
+from l2s.core.reading import Limits, Reading
+from l2s.core.space import SlottedSpace
+from l2s.core.task import TASKS
+from l2s.core.trajectory import Step
+from l2s.objectives.base import OBJECTIVES
+from l2s.policies.predictor import Predictor
 
 SNAPSHOT = Path(__file__).parent / "fixtures" / "public-api.txt"
 
 
 def surface():
-    for module in (l2s, l2s.analysis):
+    for module in (l2s, l2s.analysis, l2s.algorithms, l2s.decoding, l2s.objectives):
         for name in module.__all__:
             yield from described(f"{module.__name__}.{name}", getattr(module, name))
     run = l2s.load(SNAPSHOT.parent / "runs" / "format-1" / "tagging-linear")
     yield from (f"l2s.Run.{name}" for name in vars(run) if not name.startswith("_"))
     yield from described("SlottedSpace", SlottedSpace)
     yield from described("Reading", Reading)
-    yield from described("Predictor.predict", Predictor.predict)  # for `Task.tune` and `Task.predict_file`
+    for name in ("predict", "agent"):  # for `Task.tune` and `Task.predict_file`
+        yield from described(f"Predictor.{name}", getattr(Predictor, name))
     yield from (f"trace {name}" for name in Step._fields)
     for name, command in typer.main.get_command(app).commands.items():
         yield from (f"command {name} {flag}" for parameter in command.params for flag in parameter.opts)
-    yield from (f"option {field.name}" for field in fields(Flags))
-    groups = {"run": Training, "limits": Limits, "objective": Objective, **ALGORITHMS}
-    for name in ("text_edit", "tagging", "parsing", "timeline"):
-        task = load_task(name)
+    yield from (f"option {field.name}" for field in fields(Flags) if field.name[0] != "_")
+    groups = {
+        "run": Training(),
+        "limits": Limits(),
+        **{name: ALGORITHMS.load(name) for name in ALGORITHMS.installed()},
+    }
+    yield "setting objective objective"
+    yield from (
+        f"setting objective {key}" for name in OBJECTIVES.installed() for key in names(OBJECTIVES.load(name))
+    )
+    for name in TASKS.installed():
+        task = TASKS.load(name)
         if name == "text_edit":  # the game that has every policy and reference
             task = task._having(options=replace(task.options, game="aor", checker=True))
         groups[name] = task.options
         groups |= {f"{name}/{policy}": policy_class(task, policy).options for policy in task.policies()}
         yield from (f"reference {name} {reference}" for reference in task.references())
     yield from (
-        f"setting {group} {field.name}" for group, options in groups.items() for field in fields(options)
+        f"setting {group} {key}" for group, options in groups.items() for key in by_every_name(options)
     )
 
 

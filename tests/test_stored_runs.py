@@ -16,8 +16,8 @@ import pytest
 
 import l2s
 from l2s import analysis
-from l2s.registry import installed
-from l2s.runs.store import FORMAT
+from l2s.core.task import TASKS
+from l2s.files.store import FORMAT
 from l2s.tasks.timeline.generate import generate_event
 from tests.plugins.tasks import WithNetwork
 
@@ -101,7 +101,7 @@ def test_a_stored_run_predicts_as_it_did(folder):
 
 def test_the_present_format_has_a_stored_run_of_every_task():
     stored = {folder.name.partition("-")[0] for folder in (FIXTURES / f"format-{FORMAT}").iterdir()}
-    assert stored == {*installed(), "plugin"}
+    assert stored == {*TASKS.installed(), "plugin"}
 
 
 @pytest.mark.parametrize("folder", sorted(GRIDS.iterdir()), ids=lambda path: path.name)

@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 
 from l2s.algorithms.dagger import Dagger
-from l2s.search.lesson import Lesson
-from l2s.search.search import Costing, Search
+from l2s.search.batch import CostSensitiveBatch
+from l2s.search.search import RollOuts, Search
 
 
 @dataclass(frozen=True)
-class Aggrevate(Dagger, Costing):
-    def lesson(self, search: Search) -> Lesson:
+class Aggrevate(Dagger, RollOuts):
+    def collect(self, search: Search) -> CostSensitiveBatch:
         return search.rolled_out(self.roll_in(search), search.reference, self)

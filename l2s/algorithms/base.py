@@ -1,4 +1,4 @@
-"""An algorithm makes lessons; its regime says which policy they are made with and which learns from them."""
+"""The contract of an algorithm: it collects cost-sensitive examples, and its schedule learns from them."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
@@ -7,17 +7,20 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from l2s.policies.base import Objective, ObjectiveName, Policy, Weights
-from l2s.search.lesson import Lesson
-from l2s.search.predictor import Ensemble
+from l2s.core.arrays import Weights
+from l2s.core.registry import Registry
+from l2s.core.space import Space
+from l2s.objectives.base import Objective
+from l2s.policies.base import Policy
+from l2s.policies.predictor import Ensemble
+from l2s.search.batch import CostSensitiveBatch
 from l2s.search.search import Search
-from l2s.space import Space
 
 
-class Online:
-    """One policy rolls in, rolls out and learns. Its average is the result."""
+class Schedule:
+    """Online learning: one policy rolls in, rolls out and is updated. Its averaged weights are the result."""
 
-    whole_passes = False  # whether a pass that the clock cut short is of no use
+    whole_epochs = False  # whether to discard an epoch that --minutes cuts short
 
     def __init__(self, policy: Policy, objective: Objective) -> None:
         self.policy, self.learner = policy, policy.learner(objective)
@@ -31,11 +34,11 @@ class Online:
     ) -> float:
         return self.learner.update(prepared, progress, rng)
 
-    def schedule(self, of_run: float, of_pass: float) -> float:
-        """How far the learning-rate schedule is, given how far the run and the pass are."""
+    def progress(self, of_run: float, of_epoch: float) -> float:
+        """How far the learning-rate schedule is, given how far the run and the epoch are."""
         return of_run
 
-    def end_pass(self) -> Ensemble:
+    def end_epoch(self) -> Ensemble:
         """The result so far."""
         return Ensemble([self.policy.with_weights(self.learner.averaged())])
 
@@ -48,20 +51,30 @@ class Online:
 
 @dataclass(frozen=True)
 class Algorithm(ABC):
-    """Its fields are its settings."""
+    """Its fields are its settings. Only `collect` is required."""
 
-    default_objective: ClassVar[ObjectiveName] = "likelihood"
+    default_objective: ClassVar[Any] = "likelihood"  # a name or a class
+
+    learns_from_recordings: ClassVar[bool] = False
+    """Whether recorded demonstrations suffice, in place of a reference that answers in any state."""
+
+    reference_settings: ClassVar[tuple[str, ...] | None] = None
+    """If it needs no reference: its settings that are 0 unless `--reference` names one."""
 
     @abstractmethod
-    def lesson(self, search: Search) -> Lesson:
-        """What one chunk of examples teaches."""
+    def collect(self, search: Search) -> CostSensitiveBatch:
+        """The states to learn from in one chunk of training examples, with the regrets of their actions."""
 
-    def regime(self, policy: Policy, objective: Objective) -> Online:
-        return Online(policy, objective)
+    def schedule(self, policy: Policy, objective: Objective) -> Schedule:
+        return Schedule(policy, objective)
 
     def warm_up(self) -> "tuple[float, Algorithm] | None":
-        """The share of the run that another algorithm has first, and that algorithm."""
+        """The fraction of the run that another algorithm has first, and that algorithm."""
         return None
+
+    def check_space(self, space: Space) -> None:
+        """Raise `UserError` if it cannot work in a space like this one."""
+        return
 
     def unused_in(self, space: Space) -> dict[str, str]:
         """The settings that a space like this one leaves without effect, each with the reason."""
@@ -70,3 +83,6 @@ class Algorithm(ABC):
     def unused(self) -> dict[str, str]:
         """The settings that its other settings leave without effect, each with the reason."""
         return {}
+
+
+ALGORITHMS: Registry[Algorithm] = Registry(Algorithm, "algorithm", "l2s.algorithms", "--algo")

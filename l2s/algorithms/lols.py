@@ -4,21 +4,21 @@ from dataclasses import dataclass
 
 from l2s.algorithms.base import Algorithm
 from l2s.algorithms.ta import Ta, WarmUp
-from l2s.options import Probability, Share, Size
-from l2s.search.lesson import Lesson
-from l2s.search.search import Costing, Search, Who
-from l2s.space import Space
+from l2s.core.options import Probability, Share, Size
+from l2s.core.space import Space
+from l2s.search.batch import CostSensitiveBatch
+from l2s.search.search import Role, RollOuts, Search
 
 
 @dataclass(frozen=True)
-class Lols(Algorithm, Costing):
-    beta: Probability = 0.5  # the chance that a mixture uses the reference
-    rollin: Who = "learned"
-    rollout: Who = "mixture"
-    warmup: Share = 0.0  # the share of the run that imitation has first
-    cap: Size = Ta.cap  # TA's, in the warm-up
+class Lols(Algorithm, RollOuts):
+    beta: Probability = 0.5  # the probability that a mixture uses the reference
+    rollin: Role = "learned"  # who rolls in: reference, mixture or learned
+    rollout: Role = "mixture"  # who rolls out: reference, mixture or learned
+    warmup: Share = 0.0  # the fraction of the run that imitation (TA, or else TG) has first
+    cap: Size = Ta.cap  # TA's cap, in the warm-up
 
-    def lesson(self, search: Search) -> Lesson:
+    def collect(self, search: Search) -> CostSensitiveBatch:
         paths = search.roll_in(search.mixed(self.rollin, self.beta, "roll-in"))
         return search.rolled_out(paths, search.mixed_per_rollout(self.rollout, self.beta), self)
 
@@ -35,10 +35,10 @@ class Lols(Algorithm, Costing):
 
     def unused_in(self, space: Space) -> dict[str, str]:
         unused = {} if space.can_skip else {"cap": "this task cannot skip actions, so the warm-up is TG"}
-        drives = self.warmup or self._by_reference(self.rollin) or self._by_reference(self.rollout)
-        if not drives and self.takes_all(space):
+        asked = self.warmup or self._by_reference(self.rollin) or self._by_reference(self.rollout)
+        if not asked and self.takes_all(space):
             unused["reference_noise"] = "the reference chooses no action when the policy rolls in and out"
         return unused
 
-    def _by_reference(self, who: Who) -> bool:
-        return who == "reference" or (who == "mixture" and self.beta > 0)
+    def _by_reference(self, role: Role) -> bool:
+        return role == "reference" or (role == "mixture" and self.beta > 0)

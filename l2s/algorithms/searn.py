@@ -6,30 +6,32 @@ from typing import Annotated
 import numpy as np
 from annotated_types import Gt, Le
 
-from l2s.algorithms.base import Algorithm, Online
-from l2s.policies.base import Objective, Policy, Weights, nested, within
-from l2s.search.lesson import Lesson
-from l2s.search.predictor import Ensemble
-from l2s.search.search import Costing, Search
+from l2s.algorithms.base import Algorithm, Schedule
+from l2s.core.arrays import Weights, nested, within
+from l2s.objectives.base import Objective
+from l2s.policies.base import Policy
+from l2s.policies.predictor import Ensemble
+from l2s.search.batch import CostSensitiveBatch
+from l2s.search.search import RollOuts, Search
 
 
 @dataclass(frozen=True)
-class Searn(Algorithm, Costing):
-    alpha: Annotated[float, Gt(0), Le(1)] = 0.5  # the new classifier's share of the next mixture
+class Searn(Algorithm, RollOuts):
+    alpha: Annotated[float, Gt(0), Le(1)] = 0.5  # the new classifier's weight in the next mixture
 
-    def lesson(self, search: Search) -> Lesson:
-        beta = (1 - self.alpha) ** search.chance.pass_  # what is left of the reference
+    def collect(self, search: Search) -> CostSensitiveBatch:
+        beta = (1 - self.alpha) ** search.epoch  # what is left of the reference
         paths = search.roll_in(search.mixed("mixture", beta, "roll-in"))
         return search.rolled_out(paths, search.mixed("mixture", beta, "roll-out"), self)
 
-    def regime(self, policy: Policy, objective: Objective) -> Online:
+    def schedule(self, policy: Policy, objective: Objective) -> Schedule:
         return Rounds(policy, objective, self.alpha)
 
 
-class Rounds(Online):
-    """A pass is a round. The mixture stands still while a new classifier learns from all its examples."""
+class Rounds(Schedule):
+    """An epoch is an iteration: the mixture is fixed while a new classifier learns from all its examples."""
 
-    whole_passes = True  # a barely trained classifier would get the largest share
+    whole_epochs = True  # a barely trained classifier would get the largest weight
 
     def __init__(self, policy: Policy, objective: Objective, alpha: float) -> None:
         self.untrained, self.objective, self.alpha = policy, objective, alpha
@@ -44,13 +46,13 @@ class Rounds(Online):
         """The classifiers so far, without the reference."""
         members = self.classifiers or [self.untrained]
         shares = (1 - self.alpha) ** np.arange(len(members))[::-1]
-        return Ensemble(list(members), (shares / shares.sum()).tolist())
+        return Ensemble(list(members), (shares / shares.sum()).tolist(), frozen=True)
 
-    def schedule(self, of_run: float, of_pass: float) -> float:
-        return of_pass
+    def progress(self, of_run: float, of_epoch: float) -> float:
+        return of_epoch
 
-    def end_pass(self) -> Ensemble:
-        self.classifiers += super().end_pass().members
+    def end_epoch(self) -> Ensemble:
+        self.classifiers += super().end_epoch().members
         self._begin_round()
         return self.current()
 

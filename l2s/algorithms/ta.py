@@ -1,4 +1,7 @@
-"""Trajectory augmentation (Shi et al. 2022): also imitate from states that lack some expert actions."""
+"""Trajectory augmentation (Shi et al. 2022): also imitate the expert from shifted states.
+
+A shifted state is reached by taking only a subset of the expert's actions.
+"""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -6,45 +9,48 @@ from typing import Literal
 import numpy as np
 
 from l2s.algorithms.tg import Tg
-from l2s.arrays import Bools
-from l2s.errors import UserError
-from l2s.options import Size
-from l2s.search.lesson import Lesson
+from l2s.core.arrays import Bools
+from l2s.core.errors import UserError
+from l2s.core.options import Size
+from l2s.core.space import NO_SKIP, Paths, Space, States
+from l2s.search.batch import CostSensitiveBatch
+from l2s.search.demonstrations import Recorded
 from l2s.search.merging import first_alike
 from l2s.search.search import Search
-from l2s.space import NO_SKIP, Paths, States
 
 
 @dataclass(frozen=True)
 class Ta(Tg):
-    cap: Size = 32  # the most shifted states of one example; beyond it they are sampled anew in each pass
+    cap: Size = 32  # the most shifted states of one example; beyond it they are sampled in each epoch
     keep_expert: bool = False  # keep shifted states that lie on the expert's path, as the authors' code does
     labels: Literal["first", "all"] = "first"  # which of the reference's best actions count as right
     distinct: bool = False  # learn once from a state that several trajectories pass through
 
     def demonstrations(self, search: Search) -> Paths:
         """The expert's trajectories, then one from each shifted state."""
-        if not search.space.can_skip:
-            raise UserError(NO_SKIP)
         expert = search.roll_in(search.reference)
-        shifted = self._shifted(search, expert)
+        shifted, taken = self._shifted(search, expert)
         if len(shifted) and not self.keep_expert:
             known = len(expert.states)
-            shifted = shifted[
-                first_alike(search.space, States.join([expert.states, shifted]))[known:] >= known
-            ]
-        return search.roll_in(search.reference, States.join([search.space.start(), shifted]))
+            new = first_alike(search.space, States.join([expert.states, shifted]))[known:] >= known
+            shifted, taken = shifted[new], taken[new]
+        return search.completed(shifted, taken)
 
-    def lesson(self, search: Search) -> Lesson:
+    def check_space(self, space: Space) -> None:
+        if not space.can_skip:
+            raise UserError(NO_SKIP)
+
+    def collect(self, search: Search) -> CostSensitiveBatch:
         paths = self.demonstrations(search)
         states, actions = paths.states, paths.actions
         if self.distinct and len(states):
             rows = np.unique(first_alike(search.space, states))
             states, actions = states[rows], actions[rows]
-        return search.imitated(states, actions if self.labels == "first" else None)
+        first = self.labels == "first" or isinstance(search.reference, Recorded)
+        return search.imitated(states, actions if first else None)
 
-    def _shifted(self, search: Search, expert: Paths) -> States:
-        """The states that subsets of each path's actions lead to. A path's last action is never taken."""
+    def _shifted(self, search: Search, expert: Paths) -> tuple[States, Bools]:
+        """The states that subsets of a path's actions reach, and those subsets. The last is never taken."""
         space = search.space
         edits = np.maximum(np.diff(expert.starts) - 1, 0)
         subsets = [self._subsets(search, example, count, edits.max()) for example, count in enumerate(edits)]
@@ -59,14 +65,14 @@ class Ta(Tg):
             if len(rows := taken[:, turn].nonzero()[0]):
                 moved = space.step(states[rows], plan[rows, turn])
                 states.data[rows], states.step[rows] = moved.data, moved.step  # a copy of our own
-        return states
+        return states, taken
 
     def _subsets(self, search: Search, example: int, edits: int, width: int) -> Bools:
         """Which edits are taken [subsets, width]: some but not all, in every way or in up to `cap` ways."""
         if 2 ** int(edits) - 2 <= self.cap:
             taken = (np.arange(1, 2**edits - 1)[:, None] >> np.arange(edits)) & 1
         else:
-            drawn = search.chance.generator("subsets", example).integers(2, size=(self.cap, edits))
+            drawn = search.streams.generator("subsets", example).integers(2, size=(self.cap, edits))
             taken = np.array([*dict.fromkeys(tuple(row) for row in drawn.tolist() if 0 < sum(row) < edits)])
         subsets = np.zeros((len(taken), width), bool)
         subsets[:, :edits] = taken.reshape(len(taken), edits)

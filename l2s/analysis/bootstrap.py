@@ -7,14 +7,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from l2s.analysis.held_out import Examples, held_out, opened
-from l2s.arrays import Floats, Ints
-from l2s.errors import UserError, unknown
+from l2s.core.arrays import Floats, Ints
+from l2s.core.errors import UserError, unknown
+from l2s.core.space import Space
+from l2s.core.task import Example
+from l2s.policies.predictor import in_batches
 from l2s.runs.run import Run
-from l2s.search.chance import stream
-from l2s.search.predictor import in_batches
 from l2s.search.rollin import path_losses
-from l2s.space import Space
-from l2s.task import Example
+from l2s.search.streams import stream
 
 Metric = Callable[[Sequence[int]], float]  # the score on these examples, which may repeat
 
@@ -51,7 +51,7 @@ def paired_bootstrap(
     if samples < 1:
         raise UserError(f"samples = {samples} is not allowed: it should be at least 1.")
     labelled = held_out(runs[0], examples)
-    metric = metric or next(iter(runs[0]._predictor.task.goals()))
+    metric = metric or next(iter(runs[0]._predictor.task.metric_directions()))
     metrics = [_metric(run, labelled, metric) for run in runs]
     one, other = (score(range(len(labelled))) for score in metrics)
     differences = np.subtract(*(resampled(score, len(labelled), samples, seed) for score in metrics))
@@ -63,8 +63,7 @@ def paired_bootstrap(
 
 def _metric(run: Run, examples: Sequence[Example], name: str) -> Metric:
     predictor, task = run._predictor, run._predictor.task
-    encoded = task.encode([example.input for example in examples])
-    outputs = predictor.predict_encoded(encoded)
+    outputs = predictor.predict([example.input for example in examples])
     if name in (known := task.metrics(examples, outputs)):
         return lambda rows: float(task.metrics([examples[r] for r in rows], [outputs[r] for r in rows])[name])
     if name != "loss":
@@ -74,7 +73,7 @@ def _metric(run: Run, examples: Sequence[Example], name: str) -> Metric:
         loss = task.make_loss(space, [examples[row].target for row in rows])
         return path_losses(loss, predictor.decode(space))
 
-    losses = np.array(in_batches(task, encoded, lose))
+    losses = np.array(in_batches(task, task.encode([example.input for example in examples]), lose))
     return lambda rows: float(losses.take(rows).mean())
 
 

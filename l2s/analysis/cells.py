@@ -2,20 +2,25 @@
 
 import itertools
 import json
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
-from l2s.errors import UserError, unknown
-from l2s.options import names
-from l2s.registry import load_task
-from l2s.runs.config import Flags, Setup, resolve, resolve_leniently
-from l2s.runs.resuming import gather_flags
+from l2s.algorithms.base import ALGORITHMS
+from l2s.config.flags import Flags
+from l2s.config.references import resolve_reference
+from l2s.config.setup import Setup, resolve, resolve_leniently
+from l2s.core.errors import UserError, unknown
+from l2s.core.options import names
+from l2s.core.task import TASKS
+from l2s.runs.resuming import REGISTRIES, gather_flags
 
 AXES = ("reference", "algo", "policy", "objective", "rollin", "rollout", "beta")  # of every grid
 NO_REFERENCE = "none"
 
-_CHOICES = ("reference", "algo", "policy")  # the axes that are flags and not settings
+_CHOICES = ("reference", "algo", "policy", "encoder")  # the axes that are flags and not settings
 
 
 @dataclass(frozen=True)
@@ -48,12 +53,16 @@ class Plan:
             given = {name: getattr(fixed, name) for name in names(fixed)}
             named = any(layer.get("task") is not None for layer in layers)
             fixed = gather_flags(None, given | ({} if named else {"task": None}))
-        task = load_task(fixed.task)  # once, so that all cells share a plugin file's classes
-        if callable(values.get("reference")):
-            task, values["reference"] = task._taught_by(values["reference"]), "function"
+        task = TASKS.load(fixed.task)  # once, so that all cells share a plugin file's classes
+        if not _is_axis(reference := values.get("reference"), None) and reference is not None:
+            task, fixed = resolve_reference(task, replace(fixed, reference=reference))
+            values["reference"] = fixed.reference
+        values = {name: _loaded(name, value) for name, value in values.items()}
+        if "objective" in fixed.settings and "objective" not in names(task.options):
+            fixed = fixed.updated({"objective": _loaded("objective", fixed.settings["objective"])})
         lists = {}
         for name, value in (values | fixed.settings).items():
-            if _is_axis(value, getattr(task.options, name, None)):
+            if _is_axis(value, getattr(task.options, name.removeprefix("task."), None)):
                 lists[name] = list(value)
                 if not lists[name]:
                     raise UserError(f"The list for {name} is empty.")
@@ -69,24 +78,35 @@ class Plan:
         combinations = itertools.product(*(self.lists[name] for name in order))
         return [self.cell(dict(zip(order, values, strict=True))) for values in combinations]
 
-    def cell(self, values: Mapping[str, Any]) -> Cell:
-        """The cell that has these values on its axes, and the fixed options elsewhere."""
+    def cell(self, values: Mapping[str, Any], defaults: Mapping[str, Any] | None = None) -> Cell:
+        """The cell with these values on its axes, the fixed options elsewhere, and else the `defaults`."""
         choices = {name: value for name, value in values.items() if name in _CHOICES}
         if choices.get("reference") == NO_REFERENCE and NO_REFERENCE not in self.fixed.task.references():
-            if values.get("algo", self.fixed.algo) != "bandit":
+            algo = values.get("algo", self.fixed.algo) or self.fixed.task.default_algo()
+            if ALGORITHMS.find_class(algo).reference_settings is None:
                 raise unknown("reference", NO_REFERENCE, self.fixed.task.references())
             choices["reference"] = None
         given = self.fixed.settings | {name: value for name, value in values.items() if name not in _CHOICES}
         flags = replace(self.fixed, workers=None, ray_address=None, settings=given, **choices)
+        flags = replace(flags, _inherited=dict(defaults or {}))
         collapsed = resolve_leniently(flags)[1]
+        flags = replace(flags, encoder=None) if "encoder" in collapsed else flags
         setup = resolve(replace(flags, settings={n: v for n, v in given.items() if n not in collapsed}))
         return Cell(setup, _settings(setup), collapsed)
 
     def require_effect(self, cells: Sequence[Cell]) -> None:
         """Refuse a setting that applies to none of the cells."""
-        for name in [*self.lists, *self.fixed.settings]:
+        for name in [*self.lists, *self.fixed.settings, *["encoder"] * bool(self.fixed.encoder)]:
             if all(name not in cell.settings for cell in cells):
                 raise UserError(f"{name} applies to no cell: {cells[0].collapsed[name]}.")
+
+
+def _loaded(part: str, value: Any) -> Any:
+    """A part from a file as its class, so that the file is read once and workers need not have it."""
+    if isinstance(value, list | tuple):
+        return [_loaded(part, item) for item in value]
+    is_file = part in REGISTRIES and isinstance(value, str | Path) and re.search(r":|\.py$", str(value), re.I)
+    return REGISTRIES[part].find_class(value) if is_file else value
 
 
 def _is_axis(value: Any, default: Any) -> bool:
@@ -98,12 +118,9 @@ def _is_axis(value: Any, default: Any) -> bool:
 
 def _settings(setup: Setup) -> dict[str, Any]:
     record = setup.record()
-    groups = reversed(record.pop("settings").values())  # of two with one name, --set reaches the first
-    settings = {name: value for group in groups for name, value in group.items()}
-    idle = resolve_leniently(replace(setup.flags, settings=settings))[1]
-    del record["seed"]
+    del record["settings"], record["seed"]
     record["reference"] = record["reference"] or NO_REFERENCE
     record["init_from"] = setup.flags.init_from and setup.flags.init_from.resolve()
-    flat = record | {name: value for name, value in settings.items() if name not in idle}
+    flat = record | setup.effective_settings()
     stored: dict[str, Any] = json.loads(json.dumps(flat, default=str))
     return stored

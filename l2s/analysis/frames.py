@@ -12,10 +12,11 @@ import pandas as pd
 
 from l2s.analysis.cells import AXES, NO_REFERENCE
 from l2s.analysis.manifest import FILE, Manifest
-from l2s.errors import UserError
-from l2s.files.text import Reading
+from l2s.config.settings import by_every_key
+from l2s.core.errors import UserError
+from l2s.core.reading import Reading
+from l2s.files.store import Store
 from l2s.runs.run import Run
-from l2s.runs.store import Store
 
 Row = dict[str, Any]
 Source = str | Path | Run
@@ -134,7 +135,7 @@ def _single_rows(runs: Sequence[Path]) -> Iterator[Row]:
     records = [Store(run).record() for run in runs]
     settings: list[Row] = [
         {name: value for name, value in record.items() if name not in ("format", "data", "given", "settings")}
-        | {name: value for group in reversed(record["settings"].values()) for name, value in group.items()}
+        | {name: value for name, value in by_every_key(record["settings"]).items() if "." not in name}
         | {"reference": record["reference"] or NO_REFERENCE}
         for record in records
     ]

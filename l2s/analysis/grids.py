@@ -3,9 +3,9 @@
 import itertools
 import sys
 import traceback
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, is_dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -16,15 +16,17 @@ from l2s.analysis.cells import AXES, Cell, Plan
 from l2s.analysis.frames import grid_rows, load_results, results_csv
 from l2s.analysis.manifest import FILE, Entry, Manifest
 from l2s.analysis.plots import heat_map, png
-from l2s.errors import Interrupted, UserError
-from l2s.options import Size, changed
-from l2s.registry import stored_name
-from l2s.runs.config import Flags, Setup, read_config
+from l2s.config.flags import Flags, read_config
+from l2s.config.setup import Setup
+from l2s.core.errors import Interrupted, UserError
+from l2s.core.options import Size, changed, names
+from l2s.core.task import TASKS
+from l2s.core.text import printable, scores_line
+from l2s.files.store import Store
+from l2s.files.tensors import write_atomically
 from l2s.runs.data import Data, load_data
-from l2s.runs.store import Store
-from l2s.runs.tensors import write_atomically
+from l2s.runs.resuming import REGISTRIES
 from l2s.runs.training import new_directory, train_on
-from l2s.text import printable, scores_line
 
 RESULTS, HEAT_MAP = "results.csv", "heat-map.png"
 
@@ -40,7 +42,7 @@ def grid(
     """Train a run for each cell and seed that `out` still lacks, and return the results of the whole grid.
 
     The options are those of `l2s.train`, and `seeds`, the number of runs in a cell. `reference`, `algo`,
-    `policy`, `objective`, `rollin`, `rollout`, `beta` and the values of `settings` may be lists.
+    `policy`, `encoder`, `objective`, `rollin`, `rollout`, `beta` and the values of `settings` may be lists.
     """
     return load_results(run_grid(config, {"task": task, **options}, quiet))
 
@@ -126,9 +128,12 @@ def _enter(
     """The grid's manifest with these cells in it, and their runs."""
     manifest = _manifest(out)
     manifest.axes = list(dict.fromkeys([*manifest.axes, *plan.lists]))
-    manifest.metrics = list(plan.fixed.task.goals())
-    axes = list(dict.fromkeys([*AXES, *manifest.axes]))
-    plan.require_effect([*cells, *(_unchanged(entry, plan, axes, sets, out) for entry in manifest.cells)])
+    manifest.metrics = list(plan.fixed.task.metric_directions())
+    manifest.axes += [key for key in dict.fromkeys(_instance_axes(plan)) if key not in manifest.axes]
+    axes, cells = list(dict.fromkeys([*AXES, *manifest.axes])), list(cells)
+    plan.require_effect(
+        [*cells, *(_unchanged(entry, plan, cells, axes, sets, out) for entry in manifest.cells)]
+    )
     everyone = [entry.settings for entry in manifest.cells] + [cell.settings for cell in cells]
     varied = [axis for axis in axes if len({str(each[axis]) for each in everyone if axis in each}) > 1]
     jobs = {}
@@ -144,6 +149,16 @@ def _enter(
     return manifest, list(jobs.values())
 
 
+def _instance_axes(plan: Plan) -> Iterator[str]:
+    """The settings in which the instances of a list differ, as in algo=[Lols(warmup=0), Lols(warmup=0.5)]."""
+    for prefix, values in plan.lists.items():
+        instances = [value for value in values if is_dataclass(value) and not isinstance(value, type)]
+        for one, other in itertools.combinations(instances, 2):
+            if type(one) is type(other):
+                differing = [name for name in names(one) if getattr(one, name) != getattr(other, name)]
+                yield from (name if name in AXES else f"{prefix}.{name}" for name in differing)
+
+
 def _manifest(out: Path) -> Manifest:
     if (out / FILE).exists():
         return Manifest.read(out)
@@ -153,15 +168,34 @@ def _manifest(out: Path) -> Manifest:
     return Manifest()
 
 
-def _unchanged(entry: Entry, plan: Plan, axes: Sequence[str], sets: _DataSets, out: Path) -> Cell:
-    """A stored cell under the present options, which must leave it as it was."""
+def _unchanged(
+    entry: Entry, plan: Plan, cells: list[Cell], axes: Sequence[str], sets: _DataSets, out: Path
+) -> Cell:
+    """A stored cell under the present options, which must leave it as it was.
+
+    If only defaults have changed since its release, it keeps its own, and so does its twin among `cells`.
+    """
     refusal = f"The runs in {out} would not compare with new ones, because"
     then = entry.settings
-    if then["task"] != (task := stored_name(plan.fixed.task)):
+    if then["task"] != (task := TASKS.name(plan.fixed.task)):
         raise UserError(f"{refusal} their task is {then['task']}, not {task}. Choose another --out.")
-    cell = plan.cell({axis: then[axis] for axis in axes if axis in then})
+    own = {
+        part: kind for cell in cells for part, kind in _classes(cell) if cell.settings[part] == then.get(part)
+    }
+    values = {axis: then[axis] for axis in axes if axis in then} | own
+    if any(str(values.get(part)).startswith("class ") for part in REGISTRIES):
+        return Cell(cells[0].setup, then, {})  # its file is not named this time, so only its results are used
+    cell = next((cell for cell in cells if cell.settings == then), None) or plan.cell(values)
+    if former := _former_defaults(entry, cell, out):
+        fresh, cell = cell, plan.cell(values, former)
+        cells[:] = [cell if other.settings == fresh.settings else other for other in cells]
     now = cell.settings
-    changes = [f"{n} was {then[n]!r} and is now {now[n]!r}" for n in now if then.get(n, now[n]) != now[n]]
+    changed_keys = [key for key in now if then.get(key, now[key]) != now[key]]
+    changes = [
+        f"{n} was {then[n]!r} and is now {now[n]!r}"
+        for n in changed_keys
+        if n.partition(".")[2] not in changed_keys
+    ]
     if changes:
         raise UserError(
             f"{refusal} {'; '.join(changes)}. Choose another --out, or, to make a setting an axis, "
@@ -173,6 +207,24 @@ def _unchanged(entry: Entry, plan: Plan, axes: Sequence[str], sets: _DataSets, o
             raise UserError(f"{refusal} the {split} set was {old} and is now {new}. Choose another --out.")
     entry.settings = now  # with any setting that the task has gained since
     return cell
+
+
+def _classes(cell: Cell) -> list[tuple[str, type]]:
+    setup = cell.setup
+    parts = {"algo": setup.algorithm, "objective": setup.objective, "encoder": setup.policy.encoder}
+    return [("policy", setup.policy.kind), *((name, type(part)) for name, part in parts.items() if part)]
+
+
+def _former_defaults(entry: Entry, cell: Cell, out: Path) -> dict[str, Any]:
+    """The settings of an installed task's stored cell that were defaults, and are other defaults now."""
+    store = Store(out / entry.run(entry.seeds[0]))
+    if entry.settings["task"] not in TASKS.installed() or not store.record_file.exists():
+        return {}
+    given = {key.rpartition(".")[2] for key in [*store.record()["given"]["settings"], *cell.setup.given]}
+    differing = {
+        key: value for key, value in entry.settings.items() if cell.settings.get(key, value) != value
+    }
+    return {key: value for key, value in differing.items() if key.rpartition(".")[2] not in given}
 
 
 def _outcomes(

@@ -1,15 +1,17 @@
 """The examples on which a trained run is studied."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from l2s.errors import UserError
-from l2s.runs.config import resolve
-from l2s.runs.data import load_data, load_examples
-from l2s.runs.resuming import gather_flags
+from l2s.config.flags import Flags
+from l2s.config.settings import prefixed
+from l2s.config.setup import resolve
+from l2s.core.errors import UserError
+from l2s.core.task import Example
+from l2s.runs.data import SPLITS, load_data, load_examples
 from l2s.runs.run import Run, load
-from l2s.task import Example
 
 Examples = str | Path | Sequence[Any] | None
 
@@ -29,7 +31,12 @@ def held_out(run: Run, source: Examples) -> list[Example]:
     if (split := next((name for name in ("test", "dev") if name in recorded), None)) is None:
         raise UserError(f"{run.path} has no test or dev set. {advice}")
     try:
-        data = load_data(resolve(gather_flags(None, {"task": run._task, "out": run.path, "resume": True})))
+        given = {name: path for name, path in run._record["given"].items() if name in ("data", *SPLITS)}
+        flags = Flags(task=run._task, skip_bad=run._record["skip_bad"]).updated(given)
+        flags = flags if flags.data else replace(flags, train=given.get(split))  # it may have been a list
+        data = load_data(
+            resolve(replace(flags, _inherited=prefixed(run._record["settings"] | {"objective": {}})))
+        )
     except UserError as error:
         raise UserError(f"The {split} set of {run.path} cannot be read again. {advice} ({error})") from None
     if data.fingerprints().get(split) != recorded[split]:

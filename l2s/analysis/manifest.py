@@ -8,8 +8,8 @@ from typing import Any
 
 from pydantic import BaseModel, ValidationError
 
-from l2s.errors import UserError
-from l2s.runs.tensors import write_json
+from l2s.core.errors import UserError
+from l2s.files.tensors import write_json
 
 FORMAT = 1
 FILE = "grid.json"

@@ -14,8 +14,8 @@ from matplotlib.ticker import MaxNLocator
 
 from l2s.analysis.frames import load_curves
 from l2s.analysis.tables import Layout, chosen_metric, keys, lay_out, summary, varied_axes
-from l2s.errors import unknown
-from l2s.text import printable
+from l2s.core.errors import unknown
+from l2s.core.text import printable
 
 _STYLE: Any = {"text.parse_math": False, "font.size": 10}  # a user's $ is no formula
 _WORDS = {"rollin": "roll-in", "rollout": "roll-out"}

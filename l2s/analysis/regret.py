@@ -8,18 +8,18 @@ import numpy as np
 import pandas as pd
 
 from l2s.analysis.held_out import Examples, held_out, opened
-from l2s.arrays import Floats, Ints
-from l2s.errors import unknown
+from l2s.core.arrays import Floats, Ints
+from l2s.core.errors import unknown
+from l2s.core.space import ListedSpace, Space
+from l2s.core.task import Example
+from l2s.policies.predictor import Predictor, in_batches
 from l2s.runs.run import Run, load
-from l2s.runs.workshop import Teacher
-from l2s.search.chance import Chance
-from l2s.search.lesson import Lesson
-from l2s.search.predictor import Predictor, in_batches
+from l2s.search.batch import CostSensitiveBatch
 from l2s.search.rollin import path_losses, walk
-from l2s.search.rollout import Shortcuts, cost_to_go
+from l2s.search.rollout import RollOutShortcuts, cost_to_go
 from l2s.search.search import Candidates, Search
-from l2s.space import ListedSpace, Space
-from l2s.task import Example
+from l2s.search.streams import RandomStreams
+from l2s.training.collector import Teacher
 
 
 def regrets(
@@ -72,14 +72,16 @@ def _deviations(predictor: Predictor, examples: Sequence[Example]) -> list[tuple
             task.make_loss(space, targets),
             task.make_reference(next(iter(task.references())), space, targets),
         )
-        search = Search(space, loss, reference, *predictor.bind(space), Chance(0, 0, rows))
+        search = Search(space, loss, reference, *predictor.bind(space), RandomStreams(0, 0, rows))
         paths, gain = search.roll_in(search.learned), np.zeros(len(rows))
         if len(states := paths.states):
             best = None if isinstance(space, ListedSpace) else reference.best(states)
             actions = np.hstack([paths.actions[:, None], search.candidates(states, Candidates(), best)])
-            costs = cost_to_go(space, loss, states, actions, search.learned, Shortcuts())
+            costs = cost_to_go(space, loss, states, actions, search.learned, RollOutShortcuts())
             saved = costs[:, 0] - costs.min(axis=1)
-            saved[Lesson.from_costs(states, actions, costs).regrets[:, 0] == 0] = 0  # mere rounding
+            saved[CostSensitiveBatch.from_costs(states, actions, costs).regrets[:, 0] == 0] = (
+                0  # mere rounding
+            )
             np.maximum.at(gain, paths.path, saved)
         return list(zip(search.losses(paths), gain, strict=True))
 

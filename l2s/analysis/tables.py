@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 
 from l2s.analysis.frames import setting_columns
-from l2s.errors import UserError, unknown
-from l2s.text import number
+from l2s.core.errors import UserError, unknown
+from l2s.core.text import number
 
 Key = tuple[str | None, ...]  # a cell's value on each axis; None where the axis does not apply
 

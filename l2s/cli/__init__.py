@@ -6,8 +6,8 @@ import sys
 import typer
 
 from l2s.cli import grids, plugins, predicting, training
-from l2s.errors import UserError
-from l2s.text import printable
+from l2s.core.errors import UserError
+from l2s.core.text import printable
 
 app = typer.Typer(
     help="Learning to search: train a policy that matches a reference policy, or beats it.",
@@ -16,26 +16,14 @@ app = typer.Typer(
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
-app.command()(training.train)
+app.command(cls=training.WithSettings)(training.train)
 app.command()(predicting.predict)
 app.command("eval")(predicting.evaluate)
 app.command()(training.demos)
 app.command()(grids.grid)
 app.command()(plugins.new)
 app.command()(plugins.check)
-
-
-@app.command()
-def tasks() -> None:
-    """List the installed tasks."""
-    from l2s.registry import installed, load_task
-
-    for name in sorted(installed()):
-        task = load_task(name)
-        print(f"{name}: {(task.__doc__ or '').strip().partition(chr(10))[0]}")
-        print(f"    policies: {', '.join(task.policies())}; references: {', '.join(task.references())}")
-        if options := vars(task.options):
-            print(f"    settings: {', '.join(f'{key}={value}' for key, value in options.items())}")
+app.command()(plugins.tasks)
 
 
 def main() -> None:

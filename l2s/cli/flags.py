@@ -5,30 +5,43 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from l2s.errors import UserError
+from l2s.core.errors import UserError
 
-Task = Annotated[str | None, Option(help="An installed task, FILE.py or module:Class.", metavar="NAME")]
-Algo = Annotated[str | None, Option(help="tg, ta, dagger, aggrevate, searn, lols or bandit.", metavar="NAME")]
-Beta = Annotated[str | None, Option(help="The chance that a roll-out uses the reference.", metavar="P")]
+Task = Annotated[
+    str | None, Option(help="An installed task, FILE.py or module:Class.", metavar="NAME", is_eager=True)
+]
+Algo = Annotated[
+    str | None, Option(help="tg, ta, dagger, aggrevate, searn, lols, bandit or FILE.py.", metavar="NAME")
+]
+Beta = Annotated[str | None, Option(help="The probability that a roll-out uses the reference.", metavar="P")]
 Rollin = Annotated[str | None, Option(help="reference, mixture or learned.", metavar="WHO")]
 Rollout = Rollin
-Policy = Annotated[str | None, Option(help="One of the task's policies: see `l2s tasks`.", metavar="NAME")]
-Reference = Annotated[
-    str | None, Option(help="One of the task's references, or a trained run.", metavar="NAME")
+Policy = Annotated[
+    str | None, Option(help="One of the task's policies (see `l2s tasks`), or FILE.py.", metavar="NAME")
 ]
-Objective = Annotated[str | None, Option(help="likelihood, kl, expected or regression.", metavar="NAME")]
+Encoder = Annotated[str | None, Option(help="A network's encoder: bilstm or FILE.py.", metavar="NAME")]
+Reference = Annotated[
+    str | None,
+    Option(
+        help="One of the task's references, a trained run, FILE.py:FUNCTION, or a file of demonstrations.",
+        metavar="NAME",
+    ),
+]
+Objective = Annotated[
+    str | None, Option(help="likelihood, kl, expected, regression or FILE.py.", metavar="NAME")
+]
 Settings = Annotated[
-    list[str] | None, Option("--set", help="A setting of the task, policy or algorithm.", metavar="KEY=VALUE")
+    list[str] | None, Option("--set", help="A setting, such as policy.lr=0.1.", metavar="KEY=VALUE")
 ]
 Data = Annotated[Path | None, Option(help="A folder with train, dev and test files.", metavar="DIR")]
 Train = Annotated[Path | None, Option(help="The training file.", metavar="FILE")]
-Dev = Annotated[Path | None, Option(help="The file on which the best pass is chosen.", metavar="FILE")]
+Dev = Annotated[Path | None, Option(help="The file on which the best epoch is chosen.", metavar="FILE")]
 Test = Annotated[Path | None, Option(help="The file that is scored once, at the end.", metavar="FILE")]
 Limit = Annotated[int | None, Option(help="Train on N examples, spread over the set.", metavar="N")]
 SkipBad = Annotated[bool, Option("--skip-bad", help="Leave broken records out, and say how many.")]
 Epochs = Annotated[int | None, Option(help="Passes over the training set.", metavar="N")]
 Minutes = Annotated[float | None, Option(help="Wall time to train for.", metavar="M")]
-Seed = Annotated[int | None, Option(help="The seed of all chance; 0 by default.", metavar="N")]
+Seed = Annotated[int | None, Option(help="The random seed; 0 by default.", metavar="N")]
 Threads = Annotated[int | None, Option(help="Threads of a torch policy; 1 by default.", metavar="N")]
 Device = Annotated[
     str | None, Option(help="Where a torch policy runs: cpu (the default) or cuda.", metavar="D")
@@ -40,6 +53,13 @@ InitFrom = Annotated[Path | None, Option(help="Start from this run's weights.", 
 Json = Annotated[bool, Option("--json", help="Print the result as one JSON object.")]
 RunPath = Annotated[Path, Argument(help="A run directory.", metavar="RUN")]
 OutFile = Annotated[Path | None, Option(help="Write here, not to standard output.", metavar="FILE")]
+Beam = Annotated[int | None, Option(help="Decode with a beam of K paths.", metavar="K")]
+Samples = Annotated[int | None, Option(help="Take the best of N samples and the greedy output.", metavar="N")]
+NBest = Annotated[int | None, Option(help="Find the N best different outputs.", metavar="N")]
+Temperature = Annotated[float | None, Option(help="The temperature of sampling.", metavar="T")]
+Decoder = Annotated[
+    str | None, Option(help="An installed decoder or FILE.py; --set decoder.KEY reaches it.", metavar="NAME")
+]
 
 
 def parse_settings(pairs: list[str] | None) -> dict[str, str]:

@@ -10,8 +10,8 @@ import typer
 
 from l2s.cli import flags
 from l2s.cli.output import write
-from l2s.errors import Interrupted, UserError
-from l2s.text import printable
+from l2s.core.errors import Interrupted, UserError
+from l2s.core.text import printable
 
 
 def grid(
@@ -21,6 +21,7 @@ def grid(
     rollin: flags.Rollin = None,
     rollout: flags.Rollout = None,
     policy: flags.Policy = None,
+    encoder: flags.Encoder = None,
     reference: flags.Reference = None,
     objective: flags.Objective = None,
     settings: flags.Settings = None,
@@ -47,8 +48,8 @@ def grid(
 ) -> None:
     """Train every combination of some options, and compare the results.
 
-    --reference, --algo, --policy, --objective, --rollin, --rollout, --beta and --set take lists with
-    commas. Given the same --out again, it does only what is missing.
+    --reference, --algo, --policy, --encoder, --objective, --rollin, --rollout, --beta and --set take lists
+    with commas. Given the same --out again, it does only what is missing.
     """
     options = flags.given(locals())
     from l2s.analysis import load_results, table
@@ -57,7 +58,9 @@ def grid(
     from l2s.analysis.tables import chosen_metric
 
     options = {name: value for name, value in options.items() if name not in ("as_json", "config")}
-    options |= {name: _listed(name, options[name]) for name in AXES if options[name] is not None}
+    options |= {
+        name: _listed(name, options[name]) for name in (*AXES, "encoder") if options[name] is not None
+    }
     options["settings"] = {name: _listed(name, text) for name, text in options["settings"].items()}
     try:
         path = run_grid(config, options, quiet=False)

@@ -5,14 +5,14 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
-from l2s.errors import UserError
-from l2s.text import number, printable
+from l2s.core.errors import UserError
+from l2s.core.text import number, printable
 
 
 def write(pieces: Iterable[str], out: Path | None) -> None:
     """UTF-8 text to standard output as it comes, or to a file, which is replaced only when all is there."""
     if out is not None:
-        from l2s.runs.tensors import write_atomically
+        from l2s.files.tensors import write_atomically
 
         if not out.parent.is_dir():
             raise UserError(f"Cannot write {out}: there is no folder {out.parent}.")
@@ -57,5 +57,8 @@ def summary(results: Mapping[str, Any]) -> str:
         columns |= {
             f"{name} ({split})": scores for name, scores in results["baselines"].get(split, {}).items()
         }
-    parts = [results.get("samples", ""), score_table(columns), f"Run directory: {results['run']}\n"]
+    parts = [results.get("samples", ""), score_table(columns)]
+    if results.get("reference_queries") is not None:
+        parts.append(f"Training asked the reference in {results['reference_queries']:,} states.")
+    parts.append(f"Run directory: {results['run']}\n")
     return "\n".join(part for part in parts if part)

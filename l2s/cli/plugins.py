@@ -1,4 +1,4 @@
-"""`l2s new` and `l2s check`."""
+"""`l2s tasks`, `l2s new` and `l2s check`."""
 
 import json
 import shlex
@@ -10,7 +10,19 @@ from typer import Argument, Option
 import l2s
 from l2s.cli import flags
 from l2s.cli.output import write
-from l2s.text import number
+from l2s.core.text import number
+
+
+def tasks(
+    task: Annotated[str | None, Argument(help="Only this task, or FILE.py.", metavar="[TASK]")] = None,
+    settings: flags.Settings = None,
+) -> None:
+    """List the installed tasks and their policies, with the meaning and the default of each setting."""
+    from l2s.config.describe import task_settings
+    from l2s.core.task import TASKS
+
+    for named in [task] if task else sorted(TASKS.installed()):
+        write((f"{line}\n" for line in [*task_settings(named, flags.parse_settings(settings)), ""]), None)
 
 
 def new(name: Annotated[str, Argument(help="The task's name, such as my_task.", metavar="NAME")]) -> None:

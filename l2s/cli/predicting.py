@@ -3,15 +3,15 @@
 import json
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 import l2s
 from l2s.cli import flags
 from l2s.cli.output import score_table, write
-from l2s.errors import UserError
-from l2s.text import printable, trace_lines
+from l2s.core.errors import UserError, unknown
+from l2s.core.text import printable, trace_lines
 
 File = Annotated[Path, typer.Argument(help="The input; - is standard input.", metavar="FILE")]
 
@@ -23,35 +23,77 @@ def predict(
     trace: Annotated[
         bool, typer.Option("--trace", help="Show each step with its confidence instead.")
     ] = False,
+    format: Annotated[
+        str | None,
+        typer.Option(help="jsonl: an object with a score for each input, as with --n-best.", metavar="NAME"),
+    ] = None,
+    beam: flags.Beam = None,
+    samples: flags.Samples = None,
+    n_best: flags.NBest = None,
+    temperature: flags.Temperature = None,
+    seed: flags.Seed = None,
+    decoder: flags.Decoder = None,
     task: flags.Task = None,
+    policy: flags.Policy = None,
+    encoder: flags.Encoder = None,
     settings: flags.Settings = None,
     device: flags.Device = None,
 ) -> None:
     """Predict with a trained run, in the input's own format."""
+    loaded, decoding = _opened(locals())
+    if format not in (None, "jsonl"):
+        raise unknown("format", str(format), ["jsonl"])
+    if trace and (format or n_best):
+        raise UserError("--trace shows the steps of one output, so --format and --n-best do not apply.")
     if out and out.exists() and file.exists() and out.samefile(file):
         raise UserError(f"--out {out} would overwrite the input.")
-    loaded = l2s.load(run, task=task, settings=flags.parse_settings(settings), device=device or "cpu")
     if trace:
-        write((trace_lines(steps) + "\n" for steps in loaded._trace_file(file)), out)
+        write((trace_lines(steps) + "\n" for steps in loaded._trace_file(file, decoding)), out)
+    elif format or n_best:
+        write(loaded._json_lines(file, decoding), out)
     else:
-        write(loaded._predict_file(file), out)
+        write(loaded._predict_file(file, decoding), out)
 
 
 def evaluate(
     run: flags.RunPath,
     file: File,
     skip_bad: flags.SkipBad = False,
+    beam: flags.Beam = None,
+    samples: flags.Samples = None,
+    n_best: flags.NBest = None,
+    temperature: flags.Temperature = None,
+    seed: flags.Seed = None,
+    decoder: flags.Decoder = None,
     task: flags.Task = None,
+    policy: flags.Policy = None,
+    encoder: flags.Encoder = None,
     settings: flags.Settings = None,
     device: flags.Device = None,
     as_json: flags.Json = False,
 ) -> None:
     """Score a trained run on a labelled file."""
-    loaded = l2s.load(run, task=task, settings=flags.parse_settings(settings), device=device or "cpu")
+    loaded, decoding = _opened(locals())
     reading = loaded._reading(labelled=True, skip_bad=skip_bad)
-    scores = loaded._evaluate(file, reading)
+    scores = loaded._evaluate(file, reading, decoding)
     if reading.skipped:
-        from l2s.files.text import left_out
+        from l2s.core.reading import left_out
 
         print(printable(left_out(reading.skipped)), file=sys.stderr)
     write([json.dumps(scores) + "\n" if as_json else score_table({file.name: scores})], None)
+
+
+def _opened(parameters: dict[str, Any]) -> tuple["l2s.Run", dict[str, Any]]:
+    """The run that a command's parameters name, and its keywords for decoding."""
+    settings = flags.parse_settings(parameters["settings"])
+    own = {
+        key.removeprefix("decoder."): settings.pop(key)
+        for key in list(settings)
+        if key.startswith("decoder.")
+    }
+    parts = {name: parameters[name] for name in ("task", "policy", "encoder")}
+    run = l2s.load(parameters["run"], settings=settings, device=parameters["device"] or "cpu", **parts)
+    decoding = {
+        name: parameters[name] for name in ("beam", "samples", "n_best", "temperature", "seed", "decoder")
+    }
+    return run, decoding | {"decoder_settings": own}

@@ -3,14 +3,29 @@
 import json
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperCommand
 
 import l2s
 from l2s.cli import flags
 from l2s.cli.output import summary, write
-from l2s.errors import Interrupted
+from l2s.core.errors import Interrupted
+from l2s.core.text import printable
+
+
+class WithSettings(TyperCommand):
+    """Ends `--help` with the settings."""
+
+    def format_epilog(self, ctx: Any, formatter: Any) -> None:
+        from l2s.config.describe import general_settings, task_settings
+
+        lines = [*general_settings(), *task_settings(ctx.params.get("task") or "text_edit", {})]
+        formatter.write(
+            "\nSettings for --set, with their defaults. For another task, put --task before --help.\n\n"
+        )
+        formatter.write(printable("\n".join(lines)) + "\n")
 
 
 def train(
@@ -20,6 +35,7 @@ def train(
     rollin: flags.Rollin = None,
     rollout: flags.Rollout = None,
     policy: flags.Policy = None,
+    encoder: flags.Encoder = None,
     reference: flags.Reference = None,
     objective: flags.Objective = None,
     settings: flags.Settings = None,
@@ -70,12 +86,14 @@ def demos(
 ) -> None:
     """Write state-action demonstrations as JSON lines, one trajectory a line."""
     options = flags.given(locals() | {"out": None})
+    from l2s.core.jsonl import json_line
+
     trajectories = pairs = 0
 
     def line(record: dict[str, list[object]]) -> str:
         nonlocal trajectories, pairs
         trajectories, pairs = trajectories + 1, pairs + len(record["steps"])
-        return json.dumps(record, ensure_ascii=False) + "\n"
+        return json_line(record)
 
     write(map(line, l2s.demos(**options)), out)
     print(f"{trajectories:,} trajectories, {pairs:,} state-action pairs", file=sys.stderr)

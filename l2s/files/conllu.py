@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
+from l2s.core.reading import Reading, extension
+from l2s.core.splits import find_splits
 from l2s.files.blocks import Block, Line, paragraphs, rewritten
-from l2s.files.splits import find_splits
-from l2s.files.text import Reading, extension
 
 COLUMNS = ("id", "form", "lemma", "upos", "xpos", "feats", "head", "deprel", "deps", "misc")
 ID, FORM, LEMMA, UPOS, XPOS, FEATS, HEAD, DEPREL = range(8)

@@ -5,7 +5,7 @@ from collections.abc import Callable, Generator, Sequence
 from functools import partial
 from typing import Any, TypeVar
 
-from l2s.parallel.crew import crew
+from l2s.parallel.actors import actor_pool
 
 J = TypeVar("J")
 R = TypeVar("R")
@@ -20,8 +20,8 @@ def side_by_side(
     """
     if not jobs:
         return
-    with crew(partial(_do, function), min(workers, len(jobs)), address, threads) as team:
-        for outcome in team.map([(team.pack(job),) for job in jobs]):
+    with actor_pool(partial(_do, function), min(workers, len(jobs)), address, threads) as pool:
+        for outcome in pool.map([(pool.pack(job),) for job in jobs]):
             yield outcome.call, outcome.value
 
 

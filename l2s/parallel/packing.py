@@ -13,7 +13,7 @@ from typing import Any
 
 from ray import cloudpickle
 
-from l2s.registry import FILE_MODULE
+from l2s.core.registry import FILE_MODULE
 
 _CACHE = type(functools.cache(len))
 

@@ -7,53 +7,50 @@ from typing import Any
 
 import ray
 
-from l2s.algorithms.searn import Searn
-from l2s.errors import UserError
-from l2s.parallel.crew import Crew, Died, crew
-from l2s.parallel.remote_workshop import RemoteWorkshop
+from l2s.config.flags import Flags
+from l2s.core.errors import UserError
+from l2s.parallel.actors import ActorPool, Died, actor_pool
+from l2s.parallel.remote_collector import RemoteCollector
 from l2s.policies.base import Policy
-from l2s.runs.config import Flags
-from l2s.runs.workshop import Job, Pool, Report, Workshop
-from l2s.search.predictor import Ensemble
+from l2s.policies.predictor import Ensemble
+from l2s.training.collector import ChunkResult, Collector, Job, Pool
 
 _COPIES = 4  # of the weights, that the object store has room for
 
 
 @contextmanager
-def actors(workshop: Workshop, policy: Policy, flags: Flags) -> Iterator[Pool]:
+def actors(collector: Collector, policy: Policy, flags: Flags) -> Iterator[Pool]:
     """`flags.workers` actors, on the cluster at `flags.ray_address` or on a Ray that ends with the block."""
     assert flags.workers
-    remote = RemoteWorkshop(workshop, policy, flags.threads)
+    remote = RemoteCollector(collector, policy, flags.threads)
     size = sum(array.nbytes for array in policy.weights().values())
-    with crew(remote, flags.workers, flags.ray_address, flags.threads, _COPIES * size) as team:
-        yield Actors(team)
+    with actor_pool(remote, flags.workers, flags.ray_address, flags.threads, _COPIES * size) as pool:
+        yield RemotePool(pool)
 
 
-class Actors:
-    def __init__(self, team: Crew) -> None:
-        self._team = team
-        self._sent: list[
-            tuple[Policy, Any]
-        ] = []  # the last ensemble's members, and their weights' references
+class RemotePool:
+    def __init__(self, pool: ActorPool) -> None:
+        self._pool = pool
+        self._sent: list[tuple[Policy, Any]] = []  # the last members, with their weights in the store
 
-    def run(self, jobs: Sequence[Job], ensemble: Ensemble) -> list[Report]:
-        weights = self.broadcast(ensemble, settled=isinstance(jobs[0].algorithm, Searn))
+    def run(self, jobs: Sequence[Job], ensemble: Ensemble) -> list[ChunkResult]:
+        weights = self.broadcast(ensemble)
         names = [reference.hex() for reference in weights]
-        reports = {}
-        for call, report, worker, cpu_s in self._team.map(
+        results = {}
+        for call, result, worker, cpu_s in self._pool.map(
             [(job, ensemble.shares, names, *weights) for job in jobs]
         ):
-            if isinstance(report, Died):
+            if isinstance(result, Died):
                 numbers = ", ".join(str(index + 1) for index in sorted(jobs[call].ids))
-                raise UserError(f"The chunk with the training examples {numbers} cannot be done. {report}")
-            if isinstance(report, Exception):
-                raise report
-            reports[call] = replace(report, worker=worker, cpu_s=cpu_s)
-        return [reports[call] for call in range(len(jobs))]
+                raise UserError(f"The chunk with the training examples {numbers} cannot be done. {result}")
+            if isinstance(result, Exception):
+                raise result
+            results[call] = replace(result, worker=worker, cpu_s=cpu_s)
+        return [results[call] for call in range(len(jobs))]
 
-    def broadcast(self, ensemble: Ensemble, settled: bool) -> list[Any]:
+    def broadcast(self, ensemble: Ensemble) -> list[Any]:
         """A reference to each member's weights. Members that no longer learn are stored only once."""
-        known = {id(member): reference for member, reference in self._sent} if settled else {}
+        known = {id(member): reference for member, reference in self._sent} if ensemble.frozen else {}
         self._sent = [
             (member, known.get(id(member)) or ray.put(dict(member.weights()))) for member in ensemble.members
         ]

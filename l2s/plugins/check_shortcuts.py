@@ -1,4 +1,4 @@
-"""Holds a task's optional hooks against plain roll-outs: its key, closed form, step loss and skip."""
+"""Compares a task's optional hooks with plain roll-outs: its key, closed form, step loss and skip."""
 
 from collections.abc import Iterator
 from itertools import pairwise
@@ -6,21 +6,21 @@ from typing import Any
 
 import numpy as np
 
-from l2s.arrays import Bools, Floats, Ints
-from l2s.plugins.lifting import PlainLoss
+from l2s.core.arrays import Bools, Floats, Ints
+from l2s.core.space import ListedSpace, Paths, States, is_legal
+from l2s.core.views import Featured, Rows
+from l2s.plugins.adapter import PlainLoss
 from l2s.plugins.trial import Trial, close
 from l2s.policies.base import Policy
 from l2s.policies.linear import Linear
 from l2s.search.merging import first_equal
 from l2s.search.rollin import path_losses
-from l2s.space import ListedSpace, Paths, States
-from l2s.views import Featured, Rows
 
 _PAIRS = 500  # of states with equal keys, whose views are compared
 
 
 def check_key(trial: Trial, states: States, to_come: Floats, policy: Policy) -> int | None:
-    """Compare states that have equal keys, given their losses to come under one driver. Returns how many."""
+    """Compare states that have equal keys, given their losses to come under one agent. Returns how many."""
     if (key := trial.unchanged("key", trial.space.key, states)) is None:
         return None
     first = first_equal(states.example, states.step, key)
@@ -61,9 +61,9 @@ def _comparisons(trial: Trial, policy: Policy, one: States, other: States) -> It
         for ours, theirs in zip(feature_views(trial, one), feature_views(trial, other), strict=True):
             yield "their features", _same(*([sorted(row) for row in side] for side in (ours, theirs)))
     else:
-        scorer, actions = policy.bind(space), trial.wanderer(0).act(one)
-        here, there = scorer.confidence(one, actions), scorer.confidence(other, actions)
-        yield "the policy's scores", np.isclose(here, there, rtol=1e-4)
+        scorer, actions = policy.bind(space), trial.random_agent(0).act(one)
+        here, there = scorer.log_prob(one, actions), scorer.log_prob(other, actions)
+        yield "the policy's scores", np.isclose(here, there, atol=1e-4)
 
 
 def feature_views(trial: Trial, states: States) -> list[list[list[Any]]]:
@@ -142,6 +142,6 @@ def check_skip(trial: Trial, expert: Paths) -> int | None:
         actions = trial.space.skip(expert.states[first], expert.actions[first], expert.actions[first + turn])
         cause = "shifts an action to one that is not legal here, after the first action was left out."
         trial.require(~trial.space.final(states), "skip", cause, states)
-        trial.require(trial.is_legal(states, actions), "skip", cause, states)
+        trial.require(is_legal(trial.space, states, actions), "skip", cause, states)
         states, taken = trial.space.step(states, actions), taken + len(paths)
     return taken

@@ -9,9 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from l2s.arrays import starts_of
-from l2s.plugins.hooks import WrongResult, shown
-from l2s.views import Rows, stable_hash
+from l2s.core.arrays import starts_of
+from l2s.core.text import shown
+from l2s.core.views import Rows, stable_hash
+from l2s.plugins.hooks import WrongResult
 
 
 class Memo(dict[Any, Any]):

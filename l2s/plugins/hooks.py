@@ -1,18 +1,14 @@
 """Calls a plugin's hooks, and reports a failure with the author's own lines and the values that caused it."""
 
-import dataclasses
-import re
 import site
 import sysconfig
 import traceback
-from collections.abc import Callable, Iterable, Sequence, Set
-from functools import cached_property, partial
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
-from l2s.errors import UserError
+from l2s.core.errors import UserError
+from l2s.core.text import shown
 
 PARAMETERS = {
     "start": ("input",),
@@ -31,9 +27,6 @@ PARAMETERS = {
 
 _FRAMEWORK = Path(__file__).parents[1]
 _LIBRARIES = (sysconfig.get_path("stdlib"), site.getusersitepackages(), *site.getsitepackages())
-_ADDRESS = re.compile(r" at 0x[0-9a-fA-F]+")
-_SHOWN = 200  # characters of a value in a message
-_DEPTH = 100  # of a value's text, well within Python's limit on recursion
 
 
 class WrongResult(Exception):
@@ -104,43 +97,3 @@ def _lines(frames: list[traceback.FrameSummary]) -> list[str]:
 
 def values_lines(values: Iterable[tuple[str, Any]]) -> list[str]:
     return [f"  {name} = {shown(value)}" for name, value in values]
-
-
-def shown(value: Any) -> str:
-    text = as_text(value)
-    return text if len(text) <= _SHOWN else f"{text[:_SHOWN]}..."
-
-
-def as_text(value: Any, within: tuple[int, ...] = ()) -> str:
-    """Like `repr`, but the same in every process: sets are sorted and objects show their fields."""
-    if type(value) in (str, int, float):
-        return repr(value)
-    if id(value) in within or len(within) > _DEPTH:
-        return "..."
-    text = partial(as_text, within=(*within, id(value)))
-    if isinstance(value, np.ndarray | np.generic):
-        return text(value.tolist())
-    if isinstance(value, Set):
-        return "{" + ", ".join(sorted(map(text, value))) + "}" if value else "set()"
-    if isinstance(value, dict):
-        return "{" + ", ".join(f"{text(key)}: {text(item)}" for key, item in value.items()) + "}"
-    if isinstance(value, list):
-        return f"[{', '.join(map(text, value))}]"
-    if isinstance(value, tuple) and not hasattr(value, "_fields"):
-        return f"({', '.join(map(text, value))}{',' * (len(value) == 1)})"
-    if (names := _field_names(value)) is not None:
-        fields = (f"{name}={text(getattr(value, name, None))}" for name in names)
-        return f"{type(value).__name__}({', '.join(fields)})"
-    return _ADDRESS.sub("", repr(value))
-
-
-def _field_names(value: Any) -> Sequence[str] | None:
-    kind: Any = type(value)
-    if isinstance(value, tuple):
-        return kind._fields  # type: ignore[no-any-return]
-    if dataclasses.is_dataclass(kind):
-        return [field.name for field in dataclasses.fields(kind)]
-    if kind.__repr__ is object.__repr__:
-        names = [*getattr(value, "__dict__", ()), *getattr(kind, "__slots__", ())]
-        return [name for name in names if not isinstance(getattr(kind, name, None), cached_property)]
-    return None

@@ -8,16 +8,17 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from l2s.arrays import Floats, Ints
-from l2s.options import Size
-from l2s.plugins.hooks import WrongResult, each, failure, shown
-from l2s.plugins.lifting import PlainSpace
+from l2s.core.arrays import Floats, Ints
+from l2s.core.options import Size
+from l2s.core.scorer import ListScorer
+from l2s.core.space import States
+from l2s.core.text import shown
+from l2s.objectives.base import Objective
+from l2s.plugins.adapter import PlainSpace
+from l2s.plugins.hooks import WrongResult, each, failure
 from l2s.plugins.simple import SimpleTask
-from l2s.policies.base import ListScorer, Objective
 from l2s.policies.network import NetworkOptions, NetworkPolicy
-from l2s.policies.objectives import objective_values
-from l2s.search.lesson import Lesson
-from l2s.space import Space, States
+from l2s.search.batch import CostSensitiveBatch
 
 
 @dataclass(frozen=True)
@@ -25,8 +26,8 @@ class OwnNetworkOptions(NetworkOptions):
     minibatch: Size = 64  # the states in one step of the optimiser
 
 
-class _Taught(NamedTuple):
-    """One state of a lesson."""
+class _CostedState(NamedTuple):
+    """One state of a batch."""
 
     input: Any
     state: Any
@@ -56,29 +57,28 @@ class OwnNetwork(NetworkPolicy):
     def bind(self, space: PlainSpace) -> ListScorer:
         return _Scorer(space, self)
 
-    def prepare(self, space: Space, lesson: Lesson) -> list[_Taught]:
-        assert isinstance(space, PlainSpace)
-        lesson = lesson.without_ties()
-        if not len(states := lesson.states):
+    def prepare(self, space: PlainSpace, batch: CostSensitiveBatch) -> list[_CostedState]:
+        batch = batch.without_ties()
+        if not len(states := batch.states):
             return []
-        same = space.legal(states)[:, :, None] == lesson.actions[:, None, :, 0]
-        regrets = np.where(same, lesson.regrets[:, None], np.float32(np.inf)).min(axis=2)
+        same = space.legal(states)[:, :, None] == batch.actions[:, None, :, 0]
+        regrets = np.where(same, batch.regrets[:, None], np.float32(np.inf)).min(axis=2)
         actions = space.legal_actions(states)
         own = [row[: len(legal)] for row, legal in zip(regrets, actions, strict=True)]
-        return list(map(_Taught, *space.unpack(states), actions, own))
+        return list(map(_CostedState, *space.unpack(states), actions, own))
 
     def minibatches(self, prepared: Sequence[Any], rng: np.random.Generator) -> Sequence[Any]:
-        taught = [state for chunk in prepared for state in chunk]
-        order, size = rng.permutation(len(taught)), self.options.minibatch
-        return [[taught[row] for row in order[at : at + size]] for at in range(0, len(taught), size)]
+        costed = [state for chunk in prepared for state in chunk]
+        order, size = rng.permutation(len(costed)), self.options.minibatch
+        return [[costed[row] for row in order[at : at + size]] for at in range(0, len(costed), size)]
 
-    def objective(self, minibatch: Sequence[_Taught], objective: Objective) -> Tensor:
+    def objective(self, minibatch: Sequence[_CostedState], objective: Objective) -> Tensor:
         inputs, states, actions, regrets = zip(*minibatch, strict=True)
         scores = self.scores(inputs, states, actions)
         table = np.full(scores.shape, np.inf, np.float32)
         for row, own in zip(table, regrets, strict=True):
             row[: len(own)] = own
-        return objective_values(objective, scores, self.tensor(table), False).mean()
+        return objective(scores, self.tensor(table)).mean()
 
 
 class _Scorer(ListScorer):

@@ -2,23 +2,20 @@
 
 import dataclasses
 import inspect
-import json
 import operator
 from abc import abstractmethod
-from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence, Set
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from typing import Any, Self
 
-import numpy as np
-
-from l2s.errors import UserError
-from l2s.plugins.hooks import as_text
-from l2s.plugins.lifting import PlainLoss, PlainReference, PlainSpace
-from l2s.task import LINEAR, Task
+from l2s.core.errors import UserError
+from l2s.core.task import LINEAR, Task
+from l2s.plugins.adapter import PlainLoss, PlainReference, PlainSpace
 
 Features = Iterable[str] | Mapping[str, float]
 
 NETWORK = "l2s.plugins.network:OwnNetwork"
 _OPTIONAL = ("action_features", "key", "step_loss", "cost_to_go", "skip", "network")
+_LATER = ("augment",)  # a plugin may have a helper from before a hook had this name
 
 
 class SimpleTask(Task):
@@ -65,10 +62,10 @@ class SimpleTask(Task):
         """What an episode that ends in this state has produced; by default the state."""
         return state
 
-    # The teaching, which may see the target
+    # The reference and the loss, which may see the target
 
     def reference(self, input: Any, target: Any, state: Any, /) -> Any:
-        """The action that the teacher finds best, or a list or set of those that it finds equally good."""
+        """The reference policy's action, or a list or set of those that it finds equally good."""
         raise self._lacks("`reference`, and only --algo bandit learns without one")
 
     def loss(self, input: Any, output: Any, target: Any, /) -> float:
@@ -137,9 +134,6 @@ class SimpleTask(Task):
         # The constant keeps prediction's batches small: they hold all their states, which can be of any size.
         return 512 + operator.length_hint(encoded)
 
-    def format(self, input: Any, output: Any) -> str:
-        return json.dumps({"input": input, "output": output}, ensure_ascii=False, default=_for_json) + "\n"
-
     def _having(self, **attributes: Any) -> Self:
         _require_signatures(self)  # every use of a task begins with this copy
         return super()._having(**attributes)
@@ -149,7 +143,7 @@ class SimpleTask(Task):
         own = getattr(self, hook)
         return own is not None and getattr(own, "__func__", own) is not getattr(SimpleTask, hook)
 
-    def _taught_by(self, function: Callable[[Any, Any, Any], Any]) -> Self:
+    def _with_reference(self, function: Callable[[Any, Any, Any], Any]) -> Self:
         return self._having(references=lambda: {"function": function})
 
     def _lacks(self, what: str, article: str = "no") -> UserError:
@@ -160,7 +154,7 @@ def _require_signatures(task: SimpleTask) -> None:
     """A method with other parameters would fail deep in the framework, far from the author's line."""
     for name, method in inspect.getmembers(SimpleTask, inspect.isfunction):
         own = getattr(task, name)
-        if name.startswith("_") or (own is None and name in _OPTIONAL):
+        if name.startswith("_") or name in _LATER or (own is None and name in _OPTIONAL):
             continue
         parameters = inspect.getfullargspec(method).args
         try:
@@ -170,14 +164,3 @@ def _require_signatures(task: SimpleTask) -> None:
                 f"In {type(task).__name__}, `{name}` must be a method that takes ({', '.join(parameters)}), "
                 "because l2s calls it."
             ) from None
-
-
-def _for_json(value: Any) -> Any:
-    if isinstance(value, np.ndarray | np.generic):
-        return value.tolist()
-    if isinstance(value, Set):
-        try:
-            return sorted(value)
-        except TypeError:
-            return sorted(value, key=as_text)
-    return as_text(value)

@@ -7,7 +7,7 @@ import sys
 from importlib.machinery import PathFinder
 from pathlib import Path
 
-from l2s.errors import UserError
+from l2s.core.errors import UserError
 
 _TEMPLATE = '''\
 """A task for l2s. Change it into your own, and run `l2s check` on this file as you go."""

@@ -1,4 +1,4 @@
-"""A few of a task's examples under observation: the ground that every check stands on."""
+"""A few of a task's examples, with every call of a hook checked."""
 
 from collections.abc import Callable, Generator, Sequence
 from dataclasses import dataclass
@@ -6,14 +6,16 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from l2s.arrays import Bools, Floats, Ints
-from l2s.plugins.hooks import PARAMETERS, HookError, WrongResult, as_text, failure, shown, values_lines
-from l2s.plugins.lifting import PlainSpace
+from l2s.core.arrays import Bools, Floats, Ints
+from l2s.core.space import Agent, Paths, Space, States, is_legal
+from l2s.core.task import Example
+from l2s.core.text import as_text, shown
+from l2s.plugins.adapter import PlainSpace
+from l2s.plugins.hooks import PARAMETERS, HookError, WrongResult, failure, values_lines
 from l2s.plugins.simple import SimpleTask
-from l2s.runs.workshop import Workshop
-from l2s.search.chance import Chance, stream
 from l2s.search.rollin import walk
-from l2s.space import Driver, ListedSpace, Paths, SlottedSpace, Space, States
+from l2s.search.search import Search
+from l2s.search.streams import RandomStreams, stream
 
 _T = TypeVar("_T")
 
@@ -31,19 +33,19 @@ _PLAIN_NAMES = {
 
 
 @dataclass(frozen=True)
-class Wanderer(Driver):
+class RandomAgent(Agent):
     """Takes random legal actions, fixed by the example and the step."""
 
     space: Space
-    chance: Chance
+    streams: RandomStreams
     use: str
 
     def act(self, states: States) -> Ints:
-        return self.space.sample(states, self.chance.uniform(self.use, states, len(self.space.slots)))
+        return self.space.sample(states, self.streams.uniform(self.use, states, len(self.space.slots)))
 
 
 @dataclass(frozen=True)
-class Stubborn(Driver):
+class FirstActionAgent(Agent):
     """Always takes the first legal action, as an untrained policy does."""
 
     space: Space
@@ -53,19 +55,17 @@ class Stubborn(Driver):
 
 
 class Trial:
-    def __init__(self, workshop: Workshop) -> None:
-        self.task, self.examples = workshop.teacher.task, workshop.examples
-        self.search = workshop.search(0, np.arange(len(self.examples)), None)
-        self.space, self.loss = self.search.space, self.search.loss
-        self.reference = self.search.reference if workshop.teacher.source else None
+    def __init__(self, examples: Sequence[Example], search: Search, has_reference: bool) -> None:
+        self.examples, self.search, self.space, self.loss = examples, search, search.space, search.loss
+        self.reference = search.reference if has_reference else None
         self.plain = isinstance(self.space, PlainSpace)
 
-    def wanderer(self, number: int) -> Driver:
-        return Wanderer(self.space, self.search.chance, f"wander {number}")
+    def random_agent(self, number: int) -> Agent:
+        return RandomAgent(self.space, self.search.streams, f"wander {number}")
 
     def some(self, count: int, most: int) -> Ints:
         """Up to `most` of that many rows, in order."""
-        return np.sort(stream("check", self.search.chance.seed, count).permutation(count)[:most])
+        return np.sort(stream("check", self.search.streams.seed, count).permutation(count)[:most])
 
     def fault(self, method: str, cause: str, states: States, rows: Sequence[Any] = (0,)) -> HookError:
         """The error for a method, shown on some states of one example."""
@@ -90,22 +90,10 @@ class Trial:
         self.require(same, method, "wrote into the arrays of its states. Make new ones instead.", before)
         return result
 
-    def walk(self, driver: Driver, start: States | None = None) -> Paths:
-        """The driver's paths, with every step checked."""
-        checked: Any = _Checked(self, driver)
+    def walk(self, agent: Agent, start: States | None = None) -> Paths:
+        """The agent's paths, with every step checked."""
+        checked: Any = _Checked(self, agent)
         return walk(checked, checked, self.space.start() if start is None else start)
-
-    def is_legal(self, states: States, actions: Ints) -> Bools:
-        space = self.space
-        if isinstance(space, ListedSpace):
-            return np.asarray((space.legal(states) == actions[:, :1]).any(axis=1) & (actions[:, 0] >= 0))
-        assert isinstance(space, SlottedSpace)
-        legal: Any = ((actions >= 0) & (actions < space.slots)).all(axis=1)
-        for slot in range(len(space.slots)):
-            if len(rows := legal.nonzero()[0]):
-                mask = space.mask(states[rows], actions[rows, :slot])
-                legal[rows] = mask[np.arange(len(rows)), actions[rows, slot]]
-        return np.asarray(legal)
 
     def remaining(self, paths: Paths) -> tuple[States, Floats]:
         """All states of the paths, the final ones last, and the loss that each has still to come."""
@@ -124,18 +112,18 @@ class Trial:
 
 
 class _Checked:
-    """The space and the driver of a walk."""
+    """The space and the agent of a walk."""
 
-    def __init__(self, trial: Trial, driver: Driver) -> None:
-        self.trial, self.space, self.driver = trial, trial.space, driver
+    def __init__(self, trial: Trial, agent: Agent) -> None:
+        self.trial, self.space, self.agent = trial, trial.space, agent
         self.slots, self.step_bound = self.space.slots, np.inf
 
     def final(self, states: States) -> Bools:
         final = self.trial.unchanged("final", self.space.final, states)
-        who = {Wanderer: "random actions", Stubborn: "the first legal action at every step"}
+        who = {RandomAgent: "random actions", FirstActionAgent: "the first legal action at every step"}
         cause = (
             f"has not ended an episode after {self.space.step_bound} steps (`step_bound`), under "
-            f"{who.get(type(self.driver), 'the reference')}. Every way of acting must come to an end."
+            f"{who.get(type(self.agent), 'the reference')}. Every way of acting must come to an end."
         )
         self.trial.require(final | (states.step < self.space.step_bound), "final", cause, states)
         return final
@@ -147,10 +135,12 @@ class _Checked:
             named = best[:, :, 0] >= 0
             trial.require(np.asarray(named.any(axis=1)), "Reference.best", "names no action.", states)
             rows, columns = named.nonzero()
-            legal = trial.is_legal(states[rows], best[rows, columns])
+            legal = is_legal(self.space, states[rows], best[rows, columns])
             trial.require(legal, "Reference.best", "names an action that is not legal.", states[rows])
-        actions = self.driver.act(states)
-        trial.require(trial.is_legal(states, actions), "final", "is false, but no action is legal.", states)
+        actions = self.agent.act(states)
+        trial.require(
+            is_legal(self.space, states, actions), "final", "is false, but no action is legal.", states
+        )
         return actions
 
     def step(self, states: States, actions: Ints) -> States:

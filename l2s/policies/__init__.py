@@ -1,1 +1,1 @@
-"""Policies that any task can use, and the objectives that train them."""
+"""Policies that any task can use."""

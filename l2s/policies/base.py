@@ -1,105 +1,21 @@
-"""The contracts of a policy: scoring actions, and learning from lessons."""
+"""The contracts of a policy and of the learner that trains it."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from l2s.arrays import Array, Floats, Ints, kernel
-from l2s.options import NoOptions, Positive
-from l2s.search.lesson import Lesson
-from l2s.space import Driver, ListedSpace, Space, States
-from l2s.task import Task
-
-Weights = Mapping[str, Array]
-ObjectiveName = Literal["likelihood", "kl", "expected", "regression"]
-
-
-def nested(parts: Mapping[str, Weights]) -> Weights:
-    """Several sets of arrays as one, each under its name."""
-    return {f"{part}/{name}": array for part, arrays in parts.items() for name, array in arrays.items()}
-
-
-def within(part: str, arrays: Weights) -> Weights:
-    """One of the sets that `nested` joined."""
-    return {
-        key.removeprefix(f"{part}/"): array for key, array in arrays.items() if key.startswith(f"{part}/")
-    }
-
-
-@dataclass(frozen=True)
-class Objective:
-    """How a state's regrets become a gradient."""
-
-    objective: ObjectiveName = "likelihood"
-    temperature: Positive = 0.3  # kl: the target is softmax(-regret / temperature)
-    weighted: bool = False  # likelihood and kl: a state counts in proportion to its largest regret
-
-    def unused(self) -> dict[str, str]:
-        """The settings that this objective does not have, each with the reason."""
-        idle = {"likelihood": ["temperature"], "kl": []}.get(self.objective, ["temperature", "weighted"])
-        return dict.fromkeys(idle, f"the objective is {self.objective}")
-
-
-class Scorer(Driver):
-    """A policy bound to one space, with no dropout. `act` takes the best legal action."""
-
-    @abstractmethod
-    def top(self, states: States, k: int) -> Ints:
-        """Up to k best legal actions [N, k, S], the best first."""
-
-    @abstractmethod
-    def confidence(self, states: States, actions: Ints) -> Floats:
-        """The probability [N] that it gives to each action [N, S]."""
-
-    def label(self, states: States, actions: Ints) -> Ints:
-        """The actions [N, S] with their labels, in a space that has them. Search leaves labels at -1."""
-        return actions
-
-
-class ListScorer(Scorer):
-    """A scorer that scores every legal action."""
-
-    space: ListedSpace
-
-    @abstractmethod
-    def scores(self, states: States, legal: Ints) -> Floats:
-        """Scores [N, C] of the actions `legal` [N, C], with -inf in empty places."""
-
-    def _scored(self, states: States) -> tuple[Ints, Floats]:
-        legal = self.space.legal(states)
-        scores, bias = self.scores(states, legal), self.space.bias(states)
-        return legal, scores if bias is None else scores + bias
-
-    def act(self, states: States) -> Ints:
-        legal, scores = self._scored(states)
-        return self.space.actions(_best(legal, scores))
-
-    def top(self, states: States, k: int) -> Ints:
-        legal, scores = self._scored(states)
-        order = np.argsort(-scores, axis=1, kind="stable")[:, :k]
-        return self.space.actions(np.take_along_axis(legal, order, axis=1))
-
-    def confidence(self, states: States, actions: Ints) -> Floats:
-        legal, scores = self._scored(states)
-        odds = np.exp(scores - scores.max(axis=1, keepdims=True))
-        share: Floats = (odds * (legal == actions[:, :1])).sum(axis=1) / odds.sum(axis=1)
-        return share
-
-
-@kernel
-def _best(legal: Ints, scores: Floats) -> Ints:
-    """The first legal action [N] with the highest score. NumPy's argmax is slow on short rows."""
-    best = np.empty(len(legal), legal.dtype)
-    for row in range(len(legal)):
-        action, top = legal[row, 0], scores[row, 0]
-        for column in range(1, legal.shape[1]):
-            if scores[row, column] > top or action < 0:
-                action, top = legal[row, column], scores[row, column]
-        best[row] = action
-    return best
+from l2s.core.arrays import Weights
+from l2s.core.options import NoOptions
+from l2s.core.registry import Registry
+from l2s.core.scorer import Scorer
+from l2s.core.space import Space
+from l2s.core.task import Task
+from l2s.encoders.base import Encoder
+from l2s.objectives.base import Objective
+from l2s.search.batch import CostSensitiveBatch
 
 
 class Learner(ABC):
@@ -111,7 +27,7 @@ class Learner(ABC):
     ) -> float:
         """Learn from what `Policy.prepare` made of one batch's chunks; return the objective's mean.
 
-        `progress` maps the share of this update that is done to the share of the schedule that is.
+        `progress` maps the finished fraction of this update to that of the learning-rate schedule.
         """
 
     @abstractmethod
@@ -132,9 +48,23 @@ class Policy(ABC):
     options: Any = NoOptions()
     """A frozen dataclass that holds the defaults. `--set` reaches its fields."""
 
-    def __init__(self, task: Task, options: Any, fitted: Mapping[str, Any], seed: int, device: str) -> None:
+    space_type: ClassVar[type] = Space
+    """The kind of search space that it can act in."""
+
+    takes_encoder: ClassVar[bool] = False
+    """Whether it builds `self.encoder` into its network."""
+
+    multithreaded: ClassVar[bool] = False
+    """Whether `use_threads` has an effect."""
+
+    encoder: Encoder
+
+    def __init__(
+        self, task: Task, options: Any, fitted: Mapping[str, Any], seed: int, device: str, encoder: Any = None
+    ) -> None:
         """An untrained policy for a fitted task."""
         self.task, self.options, self.fitted, self.device = task, options, fitted, device
+        self.encoder = encoder
 
     @classmethod
     def fit(cls, task: Task, inputs: Sequence[Any], earlier: Mapping[str, Any]) -> Mapping[str, Any]:
@@ -163,7 +93,7 @@ class Policy(ABC):
         """
 
     def refilled(self, weights: Weights) -> Self:
-        """As `with_weights`, for weights of the same sizes, and it may use this policy up."""
+        """As `with_weights`, for weights of the same sizes, but it may overwrite this policy."""
         return self.with_weights(weights)
 
     @abstractmethod
@@ -171,8 +101,24 @@ class Policy(ABC):
         """The policy in one space. What does not depend on the state is computed here, once."""
 
     @abstractmethod
-    def prepare(self, space: Space, lesson: Lesson) -> Any:
-        """A lesson as `Learner.update` takes it: picklable, and of use without the space."""
+    def prepare(self, space: Any, batch: CostSensitiveBatch) -> Any:
+        """A batch as `Learner.update` takes it: picklable, and usable without the space."""
 
     @abstractmethod
-    def learner(self, objective: Objective) -> Learner: ...
+    def learner(self, objective: Objective) -> Learner:
+        """A learner that changes this policy's weights."""
+
+
+@dataclass(frozen=True)
+class PolicySpec:
+    """A policy's class and settings, without what it has learned."""
+
+    kind: type[Policy]
+    options: Any
+    encoder: Encoder | None = None
+
+    def build(self, task: Task, fitted: Mapping[str, Any], seed: int = 0, device: str = "cpu") -> Policy:
+        return self.kind(task, self.options, fitted, seed, device, self.encoder)
+
+
+POLICIES: Registry[Policy] = Registry(Policy, "policy", "l2s.policies", "--policy")

@@ -8,28 +8,38 @@ from typing import Annotated, Any, NamedTuple, Self
 import numpy as np
 from annotated_types import Ge, Le
 
-from l2s.arrays import Floats, Ints
-from l2s.errors import UserError
-from l2s.options import NonNegative, Positive, Share
+from l2s.core.arrays import Floats, Ints, Weights
+from l2s.core.errors import UserError
+from l2s.core.options import NonNegative, Positive, Share
+from l2s.core.scorer import ListScorer
+from l2s.core.space import States
+from l2s.core.task import Task
+from l2s.core.views import Featured, Rows
+from l2s.objectives.base import Objective
+from l2s.objectives.standard import ExpectedRegret, Kl, Likelihood, Regression
 from l2s.policies import linear_kernels as kernels
-from l2s.policies.base import Learner, ListScorer, Objective, Policy, Weights
-from l2s.search.lesson import Lesson
+from l2s.policies.base import Learner, Policy
+from l2s.search.batch import CostSensitiveBatch
 from l2s.search.merging import first_equal
-from l2s.space import Space, States
-from l2s.task import Task
-from l2s.views import Featured, Rows
 
 _NO_ROWS = Rows(np.zeros(0, np.int64), np.zeros(0, np.uint32))
 _NOT_SHARED = np.zeros(0, np.int64)
 _LABEL_SALT = np.uint32(0x5BD1E995)  # keeps a feature's weights for labels apart from those for actions
+_COMPILED = {
+    Likelihood: kernels.LIKELIHOOD,
+    Kl: kernels.KL,
+    ExpectedRegret: kernels.EXPECTED,
+    Regression: kernels.REGRESSION,
+}
+_AUTOGRAD_STATES = 32  # in one gradient of any other objective
 
 
 @dataclass(frozen=True)
 class LinearOptions:
     bits: Annotated[int, Ge(8), Le(28)] = 20  # the table holds 2 ** bits weights
-    lr: Positive = 0.2
-    l2: NonNegative = 0.0  # on the weights that a step touches
-    dropout: Share = 0.0  # the share of a state's features that a step leaves out
+    lr: Positive = 0.2  # the learning rate of AdaGrad
+    l2: NonNegative = 0.0  # the L2 penalty on the weights that a step touches
+    dropout: Share = 0.0  # the fraction of a state's features that a step leaves out
 
 
 class _Problem(NamedTuple):
@@ -49,9 +59,14 @@ class _Prepared(NamedTuple):
 
 
 class Linear(Policy):
-    options: Any = LinearOptions()
+    """A linear model over hashed features."""
 
-    def __init__(self, task: Task, options: Any, fitted: Mapping[str, Any], seed: int, device: str) -> None:
+    options: Any = LinearOptions()
+    space_type = Featured
+
+    def __init__(
+        self, task: Task, options: Any, fitted: Mapping[str, Any], seed: int, device: str, encoder: Any = None
+    ) -> None:
         if device != "cpu":
             raise UserError(f"The linear policy runs on the CPU only, so --device {device} does not apply.")
         super().__init__(task, options, fitted, seed, device)
@@ -68,10 +83,9 @@ class Linear(Policy):
     def bind(self, space: Featured) -> ListScorer:
         return LinearScorer(space, self.table)
 
-    def prepare(self, space: Space, lesson: Lesson) -> _Prepared:
-        assert isinstance(space, Featured)
-        labels = _label_problem(space, *lesson.labelled()) if space.has_labels else None
-        return _Prepared(_action_problem(space, lesson.without_ties()), labels)
+    def prepare(self, space: Featured, batch: CostSensitiveBatch) -> _Prepared:
+        labels = _label_problem(space, *batch.labelled()) if space.has_labels else None
+        return _Prepared(_action_problem(space, batch.without_ties()), labels)
 
     def learner(self, objective: Objective) -> Learner:
         return LinearLearner(self, objective)
@@ -91,7 +105,7 @@ class LinearScorer(ListScorer):
         return scores
 
     def act(self, states: States) -> Ints:
-        if (view := self.space._view(states)) is None:
+        if (view := self.space.feature_key(states)) is None:
             return super().act(states)
         first = first_equal(states.example, states.step, view)
         distinct = first == np.arange(len(first))
@@ -123,12 +137,7 @@ class LinearLearner(Learner):
     """AdaGrad, state by state. The average is over the weights after every batch."""
 
     def __init__(self, policy: Linear, objective: Objective) -> None:
-        self.table, self.options = policy.table, policy.options
-        self.objective = (
-            kernels.OBJECTIVES.index(objective.objective),
-            objective.temperature,
-            objective.weighted,
-        )
+        self.table, self.options, self.objective = policy.table, policy.options, objective
         self.history = np.zeros((len(self.table), 2), np.float32)
         self.batches = 0
 
@@ -141,18 +150,35 @@ class LinearLearner(Learner):
                 total += self._learn(actions, self.objective, rng)
                 count += len(actions.codes)
             if labels:
-                self._learn(labels, (kernels.OBJECTIVES.index("likelihood"), 1.0, False), rng)
+                self._learn(labels, Likelihood(), rng)
         self.batches += 1
         return total / max(count, 1)
 
-    def _learn(
-        self, problem: _Problem, objective: tuple[int, float, bool], rng: np.random.Generator
-    ) -> float:
+    def _learn(self, problem: _Problem, objective: Objective, rng: np.random.Generator) -> float:
         options, order = self.options, rng.permutation(len(problem.codes))
         rates = np.array([options.lr, options.l2, self.batches], np.float32)
         arrays: Any = tuple(tuple(part) if isinstance(part, Rows) else part for part in problem)
-        seed = int(rng.integers(2**62))
-        return kernels.learn(self.table, self.history, arrays, order, objective, rates, options.dropout, seed)
+        exchanged = np.empty(problem.regrets.shape, np.float32)
+
+        def steps(rows: Ints, mode: int, seed: int) -> float:
+            settings = mode, getattr(objective, "temperature", 1.0), getattr(objective, "weighted", False)
+            settings = settings if mode < kernels.SCORE else (mode, 1.0, False)
+            return kernels.learn(
+                self.table, self.history, arrays, rows, settings, rates, options.dropout, seed, exchanged
+            )
+
+        if type(objective) in _COMPILED:
+            return steps(order, _COMPILED[type(objective)], int(rng.integers(2**62)))
+        import torch
+
+        total = 0.0
+        for rows in np.split(order, range(_AUTOGRAD_STATES, len(order), _AUTOGRAD_STATES)):
+            steps(rows, kernels.SCORE, seed := int(rng.integers(2**62)))  # both drop the same features
+            scores = torch.tensor(exchanged[rows], requires_grad=True)
+            value = objective(scores, torch.tensor(problem.regrets[rows])).sum()
+            exchanged[rows], total = torch.autograd.grad(value, scores)[0].numpy(), total + value.item()
+            steps(rows, kernels.APPLY, seed)
+        return total
 
     def averaged(self) -> Weights:
         average = self.history[:, 1] / np.float32(-max(self.batches, 1))
@@ -167,10 +193,10 @@ class LinearLearner(Learner):
         self.batches = int(state["batches"][0])
 
 
-def _action_problem(space: Featured, lesson: Lesson) -> _Problem | None:
-    if not len(states := lesson.states):
+def _action_problem(space: Featured, batch: CostSensitiveBatch) -> _Problem | None:
+    if not len(states := batch.states):
         return None
-    first, shared = lesson.actions[:, :, 0], space.shared_features()
+    first, shared = batch.actions[:, :, 0], space.shared_features()
     codes = space.action_codes(first)
     return _Problem(
         space.features(states),
@@ -178,7 +204,7 @@ def _action_problem(space: Featured, lesson: Lesson) -> _Problem | None:
         space.shared_row(states).astype(np.int64) if shared else _NOT_SHARED,
         space.action_features(states, first) or _NO_ROWS,
         (first if codes is None else codes).astype(np.int64, order="C"),
-        lesson.regrets,
+        batch.regrets,
     )
 
 

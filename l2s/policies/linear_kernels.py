@@ -11,10 +11,10 @@ from llvmlite import ir
 from numba.core import cgutils, types
 from numba.extending import intrinsic
 
-from l2s.arrays import Array, Floats, Ints, kernel, summing_kernel
+from l2s.core.arrays import Array, Floats, Ints, kernel, summing_kernel
 
-OBJECTIVES = ("likelihood", "kl", "expected", "regression")
-_LIKELIHOOD, _KL, _EXPECTED, _REGRESSION = range(4)
+# Four objectives have their gradients here. For any other, `learn` is called with SCORE and then with APPLY.
+LIKELIHOOD, KL, EXPECTED, REGRESSION, SCORE, APPLY = range(6)
 
 # Gradients below this are not worth the memory traffic, and leaving them out keeps the table sparse.
 _NEGLIGIBLE = 2e-3
@@ -143,10 +143,10 @@ def gradient(
             top, largest = max(top, scores[c]), max(largest, regrets[c])
             if regrets[c] == 0:
                 top_cheapest = max(top_cheapest, scores[c])
-            if objective == _REGRESSION:
+            if objective == REGRESSION:
                 out[c] = scores[c] + regrets[c]
                 value += 0.5 * out[c] ** 2
-    if objective == _REGRESSION:
+    if objective == REGRESSION:
         return value
     odds, goal, expected = 0.0, 0.0, 0.0
     for c in range(len(scores)):
@@ -154,11 +154,11 @@ def gradient(
             out[c] = np.exp(scores[c] - top)
             odds += out[c]
             expected += out[c] * regrets[c]
-            if objective == _KL:
+            if objective == KL:
                 goal += np.exp(-regrets[c] / temperature)
             elif regrets[c] == 0:
                 goal += np.exp(scores[c] - top_cheapest)
-    if objective == _EXPECTED:
+    if objective == EXPECTED:
         for c in range(len(scores)):
             if regrets[c] < np.inf:
                 out[c] *= (regrets[c] - expected / odds) / odds
@@ -166,13 +166,13 @@ def gradient(
     weight, log_odds = largest if weighted else 1.0, top + np.log(odds)
     for c in range(len(scores)):
         wanted = 0.0
-        if objective == _KL:
+        if objective == KL:
             wanted = np.exp(-regrets[c] / temperature) / goal
             value += wanted * (np.log(wanted) - scores[c] + log_odds) if wanted > 0 else 0.0
         elif regrets[c] == 0:
             wanted = np.exp(scores[c] - top_cheapest) / goal
         out[c] = weight * (out[c] / odds - wanted)
-    return weight * (value if objective == _KL else log_odds - top_cheapest - np.log(goal))
+    return weight * (value if objective == KL else log_odds - top_cheapest - np.log(goal))
 
 
 @kernel
@@ -181,20 +181,20 @@ def _gather(
     row: int,
     mask: np.uint64,
     dropout: float,
-    chance: Array,
+    random_state: Array,
     slots: Array,
     amounts: Floats,
     count: int,
 ) -> int:
     """Append a row's slots and values to the first `count`, leaving each out with probability `dropout`."""
     starts, ids, values = rows
-    state, bar, scale = chance[0], np.uint64(dropout * 2.0**32), np.float32(1 / (1 - dropout))
+    state, bar, scale = random_state[0], np.uint64(dropout * 2.0**32), np.float32(1 / (1 - dropout))
     for at in range(np.uint64(starts[row]), np.uint64(starts[row + 1])):
         state = state * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)
         slots[np.uint64(count)] = _slot(ids[at], mask)
         amounts[np.uint64(count)] = values[at] * scale if len(values) else scale
         count += (state >> np.uint64(32)) >= bar
-    chance[0] = state
+    random_state[0] = state
     return count
 
 
@@ -225,26 +225,30 @@ def learn(
     rates: Floats,
     dropout: float,
     seed: int,
+    exchanged: Floats,
 ) -> float:
     """An AdaGrad step for each state in `order`; returns the sum of their objectives.
 
-    `rates` is (lr, l2, moment). `history` [size, 2] sums each weight's squared gradients, and its changes
-    times their moment, from which the average over all moments follows.
+    `rates` is (lr, l2, batch). `history` [size, 2] sums each weight's squared gradients, and its changes
+    times the batch's number, from which the average over all batches follows. SCORE only writes the scores
+    into `exchanged` [N, C], and APPLY reads their gradients from it.
     """
     own, shared, shared_row, per_action, codes, regrets = problem
-    mask, width, (lr, l2, moment) = np.uint64(len(weights) - 1), codes.shape[1], rates
+    mask, width, (lr, l2, batch) = np.uint64(len(weights) - 1), codes.shape[1], rates
     room = _longest(own[0]) + _longest(shared[0]) + width * _longest(per_action[0])
     slots, amounts = np.empty(room + 1, np.uint64), np.empty(room + 1, np.float32)
     ends = np.empty(width + 1, np.int64)  # in `slots`: of the state's features, then of each action's own
     scores, slopes = np.empty(width, np.float32), np.empty(width, np.float32)
-    chance, total = np.full(1, seed, np.uint64), 0.0
+    random_state, total = np.full(1, seed, np.uint64), 0.0
     for row in order:
-        count = _gather(own, row, mask, dropout, chance, slots, amounts, 0)
+        count = _gather(own, row, mask, dropout, random_state, slots, amounts, 0)
         if len(shared_row):
-            count = _gather(shared, shared_row[row], mask, dropout, chance, slots, amounts, count)
+            count = _gather(shared, shared_row[row], mask, dropout, random_state, slots, amounts, count)
         ends[:] = count
         for c in range(width if len(per_action[0]) else 0):
-            ends[c + 1] = _gather(per_action, row * width + c, mask, 0.0, chance, slots, amounts, ends[c])
+            ends[c + 1] = _gather(
+                per_action, row * width + c, mask, 0.0, random_state, slots, amounts, ends[c]
+            )
         for c in range(0, width + 15, 16):  # side by side, a cache line holds 16 actions' weights
             for at in range(count):
                 _prefetch(weights, (slots[at] + np.uint64(codes[row, min(c, width - 1)])) & mask)
@@ -255,9 +259,15 @@ def learn(
             for at in range(ends[c], ends[c + 1]):
                 score += amounts[at] * weights[slots[at]]
             scores[c] = score
-        total += gradient(objective[0], objective[1], objective[2], scores, regrets[row], slopes)
+        if objective[0] == SCORE:
+            exchanged[row] = scores
+            continue
+        if objective[0] == APPLY:
+            slopes[:] = exchanged[row]
+        else:
+            total += gradient(objective[0], objective[1], objective[2], scores, regrets[row], slopes)
         unit = np.float32(1)
-        if objective[2] or objective[0] >= _EXPECTED:  # the gradient is in units of loss, which may be tiny
+        if objective[2] or objective[0] >= EXPECTED:  # the gradient is in units of loss, which may be tiny
             unit = min(unit, _largest(regrets[row]))
         negligible, epsilon = _NEGLIGIBLE * unit, _EPSILON * unit * unit
         for c in range(width):
@@ -273,5 +283,5 @@ def learn(
                     history[index, 0] += slope * slope
                     change = -lr * slope / np.sqrt(history[index, 0] + epsilon)
                     weights[index] += change
-                    history[index, 1] += moment * change
+                    history[index, 1] += batch * change
     return total

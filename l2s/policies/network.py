@@ -10,30 +10,33 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from l2s.arrays import Array
-from l2s.errors import UserError
-from l2s.options import NonNegative, Positive, Share
-from l2s.policies.base import Learner, Objective, Policy, Weights, nested, within
-from l2s.task import Task
+from l2s.core.arrays import Array, Weights, nested, within
+from l2s.core.errors import UserError
+from l2s.core.options import NonNegative, Positive, Share
+from l2s.objectives.base import Objective
+from l2s.policies.base import Learner, Policy
 
-_RAMP = 0.03  # the share of the schedule over which the learning rate climbs
+_RAMP = 0.03  # the learning rate's warm-up, as a fraction of the schedule
 _CLIP = 5.0
 
 
 @dataclass(frozen=True)
 class NetworkOptions:
-    lr: Positive = 3e-3
-    weight_decay: NonNegative = 0.01
-    average: Share = 0.99  # how much of the moving average each step keeps
+    lr: Positive = 3e-3  # the peak learning rate of AdamW
+    weight_decay: NonNegative = 0.01  # the weight decay of AdamW
+    average: Share = 0.99  # the decay of the moving average of the weights
 
 
 class NetworkPolicy(Policy):
     """A policy whose weights are a torch module, which is in evaluation mode outside of updates."""
 
     options: Any = NetworkOptions()
+    multithreaded = True
 
-    def __init__(self, task: Task, options: Any, fitted: Mapping[str, Any], seed: int, device: str) -> None:
-        super().__init__(task, options, fitted, seed, device)
+    def __init__(
+        self, task: Any, options: Any, fitted: Mapping[str, Any], seed: int, device: str, encoder: Any = None
+    ) -> None:
+        super().__init__(task, options, fitted, seed, device, encoder)
         with torch.random.fork_rng(devices=[]):
             torch.manual_seed(seed)
             self.network = self.build().to(_present(device)).eval()

@@ -1,6 +1,6 @@
 """A neural policy for any `Positioned` space.
 
-Words, their characters and their tags go through a BiLSTM once per input. The head's first layer is then
+Words, their characters and their tags go through the encoder once per input. The head's first layer is then
 computed for every token in every position, so that scoring a state is a sum of a few rows.
 """
 
@@ -15,25 +15,25 @@ import torch
 from torch import Tensor
 from torch.nn.functional import cross_entropy
 
-from l2s.arrays import Floats, Ints, starts_of, summing_kernel
-from l2s.options import Share, Size
-from l2s.policies.base import ListScorer, Objective, Weights
+from l2s.core.arrays import Floats, Ints, Weights, starts_of, summing_kernel
+from l2s.core.options import Share, Size
+from l2s.core.scorer import ListScorer
+from l2s.core.space import States
+from l2s.core.task import Task
+from l2s.core.views import Positioned
+from l2s.objectives.base import Objective
 from l2s.policies.network import NetworkOptions, NetworkPolicy
-from l2s.policies.objectives import objective_values
 from l2s.policies.token_network import UNKNOWN, Text, TokenNetwork, Vocabulary
-from l2s.search.lesson import Lesson
-from l2s.space import Space, States
-from l2s.task import Task
-from l2s.views import Positioned
+from l2s.search.batch import CostSensitiveBatch
 
 
 @dataclass(frozen=True)
 class NeuralOptions(NetworkOptions):
-    width: Size = 256  # of the BiLSTM, both directions together
-    layers: Size = 2
-    embedding: Size = 64  # of a word, of its characters, and of its tags
-    hidden: Size = 128  # of the head
-    dropout: Share = 0.25
+    width: Size = 256  # the size of the encoder's output
+    layers: Size = 2  # the encoder's layers
+    embedding: Size = 64  # the size of the vector of a word, of its characters, and of its tags
+    hidden: Size = 128  # the size of the hidden layer that scores actions
+    dropout: Share = 0.25  # the dropout rate
 
 
 class _Prepared(NamedTuple):
@@ -46,7 +46,10 @@ class _Prepared(NamedTuple):
 
 
 class Neural(NetworkPolicy):
+    """A network over the encoded tokens that a state points at."""
+
     options: Any = NeuralOptions()
+    space_type, takes_encoder = Positioned, True
     network: TokenNetwork
 
     @classmethod
@@ -75,6 +78,7 @@ class Neural(NetworkPolicy):
             self.fitted["marks"],
             self.fitted["slots"],
             self.options,
+            self.encoder,
         )
 
     def with_weights(self, weights: Weights) -> Self:
@@ -88,15 +92,12 @@ class Neural(NetworkPolicy):
     def bind(self, space: Positioned) -> ListScorer:
         return NeuralScorer(space, self.network, self.vocabulary)
 
-    def prepare(self, space: Space, lesson: Lesson) -> _Prepared:
-        assert isinstance(space, Positioned)
+    def prepare(self, space: Positioned, batch: CostSensitiveBatch) -> _Prepared:
         table = _Layout(space, self.network)
-        states, labelled = (
-            lesson.labelled() if space.has_labels else (lesson.states[:0], lesson.actions[:0, 0])
-        )
-        lesson = lesson.without_ties()
-        text, first = self.vocabulary.text(space.tokens()), lesson.actions[:, :, 0].clip(0)
-        return _Prepared(text, table.rows(lesson.states), first, lesson.regrets, table.rows(states), labelled)
+        states, labelled = batch.labelled() if space.has_labels else (batch.states[:0], batch.actions[:0, 0])
+        batch = batch.without_ties()
+        text, first = self.vocabulary.text(space.tokens()), batch.actions[:, :, 0].clip(0)
+        return _Prepared(text, table.rows(batch.states), first, batch.regrets, table.rows(states), labelled)
 
     def minibatches(self, prepared: Sequence[Any], rng: np.random.Generator) -> Sequence[Any]:
         return [chunk for chunk in prepared if len(chunk.rows) or len(chunk.label_rows)]
@@ -107,7 +108,7 @@ class Neural(NetworkPolicy):
         if len(minibatch.rows):
             scores = self.network.action_scores(table, self.tensor(minibatch.rows))
             scores = scores.gather(1, self.tensor(minibatch.first, torch.long))
-            total = total + objective_values(objective, scores, self.tensor(minibatch.regrets), False).sum()
+            total = total + objective(scores, self.tensor(minibatch.regrets)).sum()
         if len(minibatch.label_rows):
             first, label = self.tensor(minibatch.labelled, torch.long).unbind(1)
             scores = self.network.label_scores(table, self.tensor(minibatch.label_rows), first)

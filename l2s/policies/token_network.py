@@ -8,8 +8,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import embedding_bag
 
-from l2s.arrays import Ints
-from l2s.policies.bilstm import BiLSTM
+from l2s.core.arrays import Ints
+from l2s.encoders.base import Encoder
 
 UNKNOWN, _EDGE, _PADDING, _RESERVED = 0, 1, 2, 3
 _LETTERS = 16  # a longer word keeps its start and its end
@@ -25,6 +25,7 @@ class Text(NamedTuple):
     words: Ints  # [W] ids
     spellings: Ints  # [W, letters] ids of characters
     tags: Ints  # [T, columns] ids
+    forms: list[Sequence[str]]  # the words of each input
 
 
 class Vocabulary:
@@ -48,6 +49,7 @@ class Vocabulary:
             np.array([self.words.get(form.lower(), UNKNOWN) for form in distinct], np.int64),
             np.array([self._spelling(form) for form in distinct], np.int64).reshape(-1, _LETTERS),
             np.array(tags, np.int64).reshape(len(tags), len(word)).T,
+            [columns[0] for columns in tokens],
         )
 
     def _spelling(self, form: str) -> list[int]:
@@ -61,7 +63,13 @@ class TokenNetwork(nn.Module):
     unknown_rate: Tensor
 
     def __init__(
-        self, vocabulary: Vocabulary, positions: int, marks: Sequence[int], slots: Sequence[int], options: Any
+        self,
+        vocabulary: Vocabulary,
+        positions: int,
+        marks: Sequence[int],
+        slots: Sequence[int],
+        options: Any,
+        encoder: Encoder,
     ) -> None:
         super().__init__()
         words, characters, *tags = vocabulary.sizes
@@ -72,7 +80,7 @@ class TokenNetwork(nn.Module):
         self.words, self.characters = _table(words, size), _table(characters, _CHARACTER_SIZE, 1.0)
         self.tags = nn.ModuleList(_table(count, size, 0.3) for count in tags)
         self.spelling = nn.Linear(_WINDOW * _CHARACTER_SIZE, size)
-        self.encoder = BiLSTM(size * (3 if tags else 2), width, options.layers, options.dropout)
+        self.encoder = encoder.build(size * (3 if tags else 2), width, options.layers, options.dropout)
         self.first = nn.Linear(width, positions * hidden)
         self.absent = nn.Parameter(torch.zeros(positions, hidden))
         self.marks = nn.ParameterList(torch.zeros(count, hidden) for count in marks)
@@ -83,7 +91,7 @@ class TokenNetwork(nn.Module):
     def table(self, text: Text) -> Tensor:
         """The first layer [rows, hidden]: each token in each position, then no token, then each mark."""
         lengths, word, words, spellings, tags = (
-            torch.tensor(part, device=self.absent.device) for part in text
+            torch.tensor(part, device=self.absent.device) for part in text[:-1]
         )
         if not len(word):
             return torch.cat([self.absent, *self.marks])
@@ -103,7 +111,9 @@ class TokenNetwork(nn.Module):
             0, real, tokens
         )
         states = (
-            self.encoder(padded.unflatten(0, (len(lengths), -1)), lengths).flatten(0, 1).index_select(0, real)
+            self.encoder(padded.unflatten(0, (len(lengths), -1)), lengths, text.forms)
+            .flatten(0, 1)
+            .index_select(0, real)
         )
         return torch.cat(
             [self.first(self.dropout(states)).view(-1, self.absent.shape[1]), self.absent, *self.marks]

@@ -1,1 +1,1 @@
-"""Configuration, training, checkpoints and logs."""
+"""Whole runs: train, resume, load and predict."""

@@ -9,11 +9,14 @@ from typing import Any
 
 import numpy as np
 
-from l2s.errors import UserError
-from l2s.files.text import Reading, left_out
-from l2s.runs.config import Setup
-from l2s.search.chance import stream
-from l2s.task import Example, Task
+from l2s.config.setup import Setup
+from l2s.core.errors import UserError
+from l2s.core.reading import Reading, left_out
+from l2s.core.task import Example, Task
+from l2s.files.demonstrations import read_demonstrations
+from l2s.plugins.simple import SimpleTask
+from l2s.search.demonstrations import Recording
+from l2s.search.streams import stream
 
 SPLITS = ("train", "dev", "test")
 
@@ -23,6 +26,7 @@ class Data:
     splits: dict[str, list[Example]]  # train, and those of dev and test that there are
     generated: bool
     skipped: list[str]  # a message for each broken record that was left out
+    recordings: list[Recording] | None = None  # the demonstration of each training example
 
     def remarks(self) -> list[str]:
         counts = ", ".join(f"{len(examples):,} {split}" for split, examples in self.splits.items())
@@ -30,7 +34,10 @@ class Data:
         return [f"{origin}: {counts}", *([left_out(self.skipped)] if self.skipped else [])]
 
     def fingerprints(self) -> dict[str, str]:
-        return {split: _fingerprint(examples) for split, examples in self.splits.items()}
+        fingerprints = {split: _fingerprint(examples) for split, examples in self.splits.items()}
+        if self.recordings:
+            fingerprints["demonstrations"] = _fingerprint([actions for actions, _ in self.recordings])
+        return fingerprints
 
 
 def load_data(setup: Setup) -> Data:
@@ -47,17 +54,28 @@ def load_data(setup: Setup) -> Data:
         # The seed is left out, so that runs with different seeds are scored on the same examples.
         found = {split: task.generate(split, stream(f"generate {split}")) for split in SPLITS}
     splits = {split: task._as_examples(items) for split, items in found.items()}
+    recordings = []
+    if setup.from_recordings:
+        # A plain task is asked for its loss only when an output is scored, so it can do without targets.
+        lenient = dataclasses.replace(reading, labelled=reading.labelled and not isinstance(task, SimpleTask))
+        rows = list(read_demonstrations(named.pop("train"), lenient))
+        splits["train"] = task._as_examples([Example(*row[:2]) for row in rows])
+        recordings = [Recording(*row[2:]) for row in rows]
     splits |= {split: load_examples(task, source, reading) for split, source in named.items()}
     for split, examples in splits.items():
         if not examples:
-            source = named.get(split, flags.data)
+            source = getattr(flags, split) or flags.data
             where = f" in {source}" if isinstance(source, str | Path) else ""
             why = f" {left_out(reading.skipped)}" if reading.skipped else ""
             raise UserError(f"The {split} set{where} has no examples.{why}")
     train = splits["train"]
     if flags.limit and flags.limit < len(train):  # spread over the set, since files are often sorted
-        splits["train"] = [train[number * len(train) // flags.limit] for number in range(flags.limit)]
-    return Data(splits, generated, reading.skipped)
+        kept = [number * len(train) // flags.limit for number in range(flags.limit)]
+        splits["train"], recordings = (
+            [train[at] for at in kept],
+            [recordings[at] for at in kept if recordings],
+        )
+    return Data(splits, generated, reading.skipped, recordings or None)
 
 
 def load_examples(task: Task, source: Any, reading: Reading) -> list[Example]:
@@ -73,7 +91,7 @@ def load_examples(task: Task, source: Any, reading: Reading) -> list[Example]:
     return examples
 
 
-def _fingerprint(examples: Sequence[Example]) -> str:
+def _fingerprint(examples: Sequence[Any]) -> str:
     digest = hashlib.sha256()
     for example in examples:
         digest.update(json.dumps(example, default=_content, skipkeys=True).encode())

@@ -7,15 +7,16 @@ from typing import Any
 
 import numpy as np
 
-from l2s.errors import UserError, returned
-from l2s.options import changed
-from l2s.policies.base import Policy, Weights
-from l2s.runs.config import Setup, policy_class
-from l2s.runs.run import stored_task
-from l2s.runs.store import Model, Store, as_stored
-from l2s.runs.workshop import Teacher, Workshop
-from l2s.search.predictor import Predictor
-from l2s.task import Example, Task
+from l2s.config.parts import stored_ensemble, stored_policy, stored_task
+from l2s.config.setup import Setup
+from l2s.core.arrays import Weights
+from l2s.core.errors import UserError, returned
+from l2s.core.task import Example, Task
+from l2s.files.store import Model, Store, as_stored
+from l2s.policies.base import Policy
+from l2s.policies.predictor import Predictor
+from l2s.runs.data import Data
+from l2s.training.collector import Collector, Teacher
 
 
 @dataclass(frozen=True)
@@ -31,34 +32,40 @@ class Earlier:
         return Earlier(_model(setup, start) if start else None, _model(setup, teacher) if teacher else None)
 
 
-def fit_workshop(setup: Setup, examples: Sequence[Example], earlier: Earlier) -> Workshop:
+def fit_collector(setup: Setup, data: Data, earlier: Earlier) -> Collector:
     if earlier.start and earlier.teacher and str(earlier.start.task) != str(earlier.teacher.task):
         raise UserError("The runs of --init-from and --reference have different vocabularies.")
-    basis = earlier.start or earlier.teacher
+    basis, examples = earlier.start or earlier.teacher, data.splits["train"]
     task = setup.task._having(fitted=basis.task if basis else {})
     task = task._having(fitted=as_stored(_fit(task, examples)))
-    encoded = task.training_set(examples)
+    # Recordings go with the examples as they are, so the task may not resample those.
+    encoded = Task.training_set(task, examples) if data.recordings else task.training_set(examples)
     source: Any = setup.flags.reference
     known = None
     if earlier.teacher and setup.reference_run:
-        source = _teaching(task, encoded, Store(setup.reference_run), earlier.teacher, setup.flags.device)
+        source = _teaching(setup, task, encoded, Store(setup.reference_run), earlier.teacher)
         then = task._having(fitted=earlier.teacher.task)
         known = then.make_space(then.encode([examples[0].input])).slots
     teacher = Teacher(task, source, setup.training.reference_noise, setup.flags.seed, known)
-    return Workshop(teacher, encoded, contrast=setup.objective.objective != "likelihood")
+    return Collector(teacher, encoded, setup.objective.needs_rivals, data.recordings)
 
 
-def fit_policy(setup: Setup, workshop: Workshop, earlier: Earlier) -> Policy:
-    task, flags, start = workshop.teacher.task, setup.flags, earlier.start
-    inputs = [example.input for example in workshop.examples]
-    fitted = as_stored(setup.policy.fit(task, inputs, start.policy if start else {}))
-    policy = setup.policy(task, setup.policy_options, fitted, flags.seed, flags.device)
+def fit_policy(setup: Setup, collector: Collector, earlier: Earlier) -> Policy:
+    task, flags, start = collector.teacher.task, setup.flags, earlier.start
+    inputs = [example.input for example in collector.examples]
+    if not isinstance(task.make_space(inputs[:1]), needed := setup.policy.kind.space_type):
+        raise UserError(
+            f"The policy {flags.policy} needs a {needed.__name__} space, which this task lacks. "
+            f"Choose from: {', '.join(task.policies())}."
+        )
+    fitted = as_stored(setup.policy.kind.fit(task, inputs, start.policy if start else {}))
+    policy = setup.policy.build(task, fitted, flags.seed, flags.device)
     if start and flags.init_from:
         if (trained := Store(flags.init_from).record()["policy"]) != flags.policy:
             raise UserError(f"{flags.init_from} has the policy {trained}, not {flags.policy}.")
         # Tables may grow with the vocabulary, so sizes are compared at the earlier one.
         earlier_task = task._having(fitted=start.task)
-        alike = setup.policy(earlier_task, setup.policy_options, start.policy, flags.seed, "cpu")
+        alike = setup.policy.build(earlier_task, start.policy)
         if _shapes(alike.weights()) != _shapes(start.weights[0]):
             raise UserError(f"These settings give the policy other sizes than it has in {flags.init_from}.")
         policy = policy.with_weights(start.weights[int(np.argmax(start.shares))])
@@ -83,15 +90,17 @@ def _shapes(weights: Weights) -> dict[str, tuple[int, ...]]:
 
 def _model(setup: Setup, path: Path) -> Model:
     then = stored_task(Store(path), setup.task).options
-    for name in setup.task._fixed_options:
+    for name in setup.task.fixed_options:
         if (old := getattr(then, name)) != getattr(setup.task.options, name):
             raise UserError(f"{path} was trained with {name} = {old!r}, which cannot change.")
     return Store(path).model()
 
 
-def _teaching(task: Task, examples: Sequence[Example], store: Store, model: Model, device: str) -> Predictor:
-    record = store.record()
-    kind = policy_class(task, record["policy"])
-    fitted = as_stored(kind.fit(task, [example.input for example in examples], model.policy))
-    policy = kind(task, changed(kind.options, record["settings"]["policy"]), fitted, 0, device)
-    return Predictor(task, model.ensemble(policy))
+def _teaching(setup: Setup, task: Task, examples: Sequence[Example], store: Store, model: Model) -> Predictor:
+    """The teacher's policy and encoder must be installed, or be those of this run."""
+    record, own = store.record(), {"policy": setup.policy.kind, "encoder": setup.policy.encoder}
+    spec = stored_policy(
+        store, task, {part: own[part] for part in own if record.get(part) == getattr(setup.flags, part)}
+    )
+    fitted = as_stored(spec.kind.fit(task, [example.input for example in examples], model.policy))
+    return Predictor(task, stored_ensemble(model, spec.build(task, fitted, 0, setup.flags.device)))

@@ -2,14 +2,31 @@
 
 import json
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from l2s.errors import UserError
-from l2s.registry import require_installed
-from l2s.runs.config import PATH_FLAGS, Flags, Setup, read_config
-from l2s.runs.store import RECORDED_FLAGS, Store
-from l2s.runs.tensors import stored_checksum
+from l2s.algorithms.base import ALGORITHMS
+from l2s.config.flags import PATH_FLAGS, Flags, read_config
+from l2s.config.settings import prefixed
+from l2s.config.setup import Setup
+from l2s.core.errors import UserError
+from l2s.core.options import by_every_name
+from l2s.core.registry import Registry
+from l2s.core.task import TASKS
+from l2s.encoders.base import ENCODERS
+from l2s.files.store import RECORDED_FLAGS, Store
+from l2s.files.tensors import stored_checksum
+from l2s.objectives.base import OBJECTIVES
+from l2s.policies.base import POLICIES
+
+REGISTRIES: dict[str, Registry[Any]] = {
+    "task": TASKS,
+    "algo": ALGORITHMS,
+    "policy": POLICIES,
+    "encoder": ENCODERS,
+    "objective": OBJECTIVES,
+}
 
 
 def gather_flags(config: str | Path | None, given: Mapping[str, Any]) -> Flags:
@@ -20,17 +37,26 @@ def gather_flags(config: str | Path | None, given: Mapping[str, Any]) -> Flags:
         raise UserError("--resume needs --out, the directory of the run.")
     if flags.resume and flags.out and Store(flags.out).record_file.exists():
         record = Store(earlier := flags.out).record()
-        inherited = {name: record[name] for name in RECORDED_FLAGS} | record["given"]
+        inherited = {name: record.get(name) for name in (*RECORDED_FLAGS, "encoder")} | record["given"]
+        parts = record | {"objective": record["settings"]["objective"]["objective"]}
     elif flags.resume and flags == Flags(resume=True, out=flags.out):
         raise UserError(f"There is no run to resume in {flags.out}. To start one, give the whole command.")
     elif flags.init_from:
         record = Store(earlier := flags.init_from).record()
-        inherited = {"policy": record["policy"]}
+        inherited = {name: record.get(name) for name in ("policy", "encoder")}
+        parts = inherited | {"task": record["task"]}
     else:
         return flags
-    if all(layer.get("task") is None for layer in layers):
-        inherited["task"] = require_installed(record["task"], earlier)
-    return _layered([inherited, *layers])
+    named = {name for layer in layers for name, value in layer.items() if value is not None}
+    named |= {"objective"} if {"objective", "objective.name"} & flags.settings.keys() else set()
+    for part, registry in REGISTRIES.items():
+        if part not in named and (name := parts.get(part)) and (part == "task" or name.startswith("class ")):
+            registry.recorded(name, None, earlier)
+    flags = _layered([{"task": record["task"], **inherited}, *layers])
+    if "algo" not in parts or record["task"] not in TASKS.installed():
+        return flags
+    # A run goes on under the defaults that it began with, whatever they are in this release.
+    return replace(flags, _inherited=prefixed(record["settings"]))
 
 
 def _layered(layers: list[Mapping[str, Any]]) -> Flags:
@@ -50,19 +76,24 @@ def run_record(setup: Setup, fingerprints: Mapping[str, str]) -> dict[str, Any]:
     models = {
         name: run and f"model {stored_checksum(Store(run).model_file)}" for name, run in earlier.items()
     }
+    objective = {key for key, own in setup.given.items() if own == ("objective", "objective")}
+    given = setup.flags.settings | dict.fromkeys(objective, OBJECTIVES.name(setup.objective))
     record = {
         **setup.record(),
         "data": fingerprints,
         "builds_on": models,
-        "given": {**paths, "settings": setup.flags.settings},
+        "given": {**paths, "settings": given},
     }
-    stored: dict[str, Any] = json.loads(json.dumps(record, default=str))
-    return stored
+    return _as_json(record)
 
 
-def require_same(store: Store, record: Mapping[str, Any]) -> None:
+def _as_json(values: Mapping[str, Any]) -> dict[str, Any]:
+    return dict(json.loads(json.dumps(values, default=str)))
+
+
+def require_same(store: Store, setup: Setup, record: Mapping[str, Any]) -> None:
     """Refuse to resume under other settings or data."""
-    then, now = store.record(), dict(record)
+    then, now = store.record(), {**record, "settings": _as_json(setup.record(by_every_name)["settings"])}
     for side in (then, now):  # files and runs may move, so they are compared by content
         del side["given"]
         side |= {name: model or side.get(name) for name, model in side.pop("builds_on", {}).items()}

@@ -1,40 +1,55 @@
 """A stored run, ready to predict."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from l2s.errors import UserError, unknown
-from l2s.files.text import Limits, Reading
-from l2s.options import changed, names
-from l2s.registry import load_task, require_installed, stored_name
-from l2s.runs.config import policy_class
+from l2s.config.decoding import Decoding
+from l2s.config.parts import stored_ensemble, stored_policy, stored_task
+from l2s.config.settings import Settings, by_every_key
+from l2s.core.errors import UserError, unknown
+from l2s.core.jsonl import json_line
+from l2s.core.options import names
+from l2s.core.reading import Limits, Reading
+from l2s.core.trajectory import Trajectory
+from l2s.decoding.base import Prediction
+from l2s.files.store import Store
+from l2s.policies.predictor import Predictor
 from l2s.runs.data import load_examples
-from l2s.runs.scoring import HeldOut, Scores
-from l2s.runs.store import Store
-from l2s.search.predictor import Predictor
-from l2s.task import Task
-from l2s.trajectory import Trajectory
+from l2s.training.scoring import HeldOut, Scores
 
 
 class Run:
-    """A trained policy with its task. `l2s.train` and `l2s.load` make one."""
+    """A trained policy with its task. `l2s.train` and `l2s.load` make one.
 
-    def __init__(self, path: Path, task: Any, settings: Mapping[str, Any], device: str) -> None:
+    Decoding is greedy unless a method is given the keywords `beam`, `samples` (with `temperature` and
+    `seed`), `n_best` or `decoder`, which mean what the flags of `l2s predict` do.
+    """
+
+    def __init__(
+        self,
+        path: Path,
+        task: Any,
+        settings: Mapping[str, Any],
+        device: str,
+        policy: Any = None,
+        encoder: Any = None,
+    ) -> None:
         self.path = path
-        self._store, self._device = Store(path), device
+        self._store, self._device, self._parts = Store(path), device, {"policy": policy, "encoder": encoder}
         self._record = self._store.record()
-        self._task = stored_task(self._store, task)
-        for name in settings:
-            if name not in (free := [*self._task.prediction_options, *names(Limits())]):
-                if any(name in group for group in self._record["settings"].values()):
-                    raise UserError(f"{name} is fixed by training. These can be set now: {', '.join(free)}.")
-                raise unknown("setting", name, free)
-        own = {name: value for name, value in settings.items() if name in self._task.prediction_options}
-        limits = {name: value for name, value in settings.items() if name not in own}
-        self._task = self._task._having(options=changed(self._task.options, own))
-        self._limits = changed(Limits(), self._record["settings"]["limits"] | limits)
+        task = stored_task(self._store, task)
+        free = [*task.prediction_options, *names(Limits())]
+        for key in settings:
+            if key.removeprefix("task." if key[5:] in task.prediction_options else "run.") not in free:
+                if key in by_every_key(self._record["settings"]):
+                    raise UserError(f"{key} is fixed by training. These can be set now: {', '.join(free)}.")
+                raise unknown("setting", key, free)
+        given = Settings(settings)
+        self._task = task._having(options=given.take("task", task.options))
+        self._limits = given.take("run", Limits(), self._record["settings"]["limits"])
 
     def __repr__(self) -> str:
         return f"<l2s.Run {str(self.path)!r}: {self._record['task']}, {self._record['algo']}>"
@@ -46,37 +61,65 @@ class Run:
 
     @property
     def dev(self) -> Scores:
-        """The chosen pass's scores on dev; empty without a dev set."""
+        """The chosen epoch's scores on dev; empty without a dev set."""
         return dict(self.results.get("dev", {}))
 
     @property
     def test(self) -> Scores:
         return dict(self.results.get("test", {}))
 
-    def predict(self, inputs: Sequence[Any]) -> list[Any]:
-        """The output for each input."""
-        return self._predictor.predict(self._accepted(inputs))
+    def predict(self, inputs: Sequence[Any], **decoding: Any) -> list[Any]:
+        """The output for each input. With `n_best`, a list of its best outputs."""
+        if decoding.get("n_best") is not None:
+            return [[other.output for other in best.alternatives] for best in self.decode(inputs, **decoding)]
+        return self._decoding(decoding).predict(self._accepted(inputs))
 
-    def trace(self, inputs: Sequence[Any]) -> list[Trajectory]:
+    def decode(self, inputs: Sequence[Any], **decoding: Any) -> list[Prediction]:
+        """For each input, its output with its score, and with `n_best` its alternatives."""
+        return self._decoding(decoding).predictions(self._accepted(inputs), Decoding.of(decoding).n_best)
+
+    def trace(self, inputs: Sequence[Any], **decoding: Any) -> list[Trajectory]:
         """For each input, its steps as (state, action, confidence)."""
-        return self._predictor.trace(self._accepted(inputs))
+        return self._decoding(decoding).trace(self._accepted(inputs))
 
-    def evaluate(self, examples: str | Path | Sequence[Any]) -> Scores:
-        """The scores on a labelled file, or on a list of examples."""
-        return self._evaluate(examples, self._reading(labelled=True))
+    def evaluate(self, examples: str | Path | Sequence[Any], **decoding: Any) -> Scores:
+        """The scores on a labelled file, or on a list of examples. With `n_best`, also the oracle's."""
+        return self._evaluate(examples, self._reading(labelled=True), decoding)
 
-    def _evaluate(self, source: str | Path | Sequence[Any], reading: Reading) -> Scores:
-        task = self._predictor.task
-        if not (examples := load_examples(task, source, reading)):
+    def _evaluate(
+        self, source: str | Path | Sequence[Any], reading: Reading, decoding: Mapping[str, Any]
+    ) -> Scores:
+        predictor, n_best = self._decoding(decoding), Decoding.of(decoding).n_best
+        if not (examples := load_examples(predictor.task, source, reading)):
             raise UserError("There are no examples to score.")
-        return HeldOut(task, examples).score(self._predictor)[0]
+        held_out = HeldOut(predictor.task, examples)
+        return held_out.score(predictor)[0] | (held_out.oracle(predictor, n_best) if n_best else {})
 
-    def _predict_file(self, path: Path) -> Iterator[str]:
-        return self._predictor.task.predict_file(self._predictor, path, self._reading(labelled=False))
+    def _predict_file(self, path: Path, decoding: Mapping[str, Any]) -> Iterator[str]:
+        predictor = self._decoding(decoding)
+        return predictor.task.predict_file(predictor, path, self._reading(labelled=False))
 
-    def _trace_file(self, path: Path) -> list[Trajectory]:
-        examples = load_examples(self._predictor.task, path, self._reading(labelled=False))
-        return self._predictor.trace([example.input for example in examples])
+    def _trace_file(self, path: Path, decoding: Mapping[str, Any]) -> list[Trajectory]:
+        return self._decoding(decoding).trace(self._inputs(path))
+
+    def _json_lines(self, path: Path, decoding: Mapping[str, Any]) -> Iterator[str]:
+        def fields(input: Any, prediction: Prediction) -> dict[str, Any]:
+            loss = {} if prediction.loss is None else {"loss": prediction.loss}
+            own = self._predictor.task.json_fields(input, prediction.output)
+            return {**own, "score": prediction.score, **loss, **prediction.annotations}
+
+        inputs = self._inputs(path)
+        for input, best in zip(
+            inputs, self._decoding(decoding).predictions(inputs, Decoding.of(decoding).n_best), strict=True
+        ):
+            others = [fields(input, other) for other in best.alternatives]
+            others = [{key: value for key, value in other.items() if key != "input"} for other in others]
+            yield json_line(fields(input, best) | ({"alternatives": others} if others else {}))
+
+    def _inputs(self, path: Path) -> list[Any]:
+        return [
+            input for input, _ in load_examples(self._predictor.task, path, self._reading(labelled=False))
+        ]
 
     def _reading(self, labelled: bool, skip_bad: bool = False) -> Reading:
         return Reading(labelled and self._task.needs_targets, skip_bad, self._limits)
@@ -86,29 +129,28 @@ class Run:
             raise UserError("Give a list of inputs, even if there is only one.")
         return [self._predictor.task.accept(value) for value in inputs]
 
+    def _decoding(self, decoding: Mapping[str, Any]) -> Predictor:
+        return (
+            replace(self._predictor, decoder=Decoding.of(decoding).build()) if decoding else self._predictor
+        )
+
     @cached_property
     def _predictor(self) -> Predictor:
         model = self._store.model()
         task = self._task._having(fitted=model.task)
-        kind = policy_class(task, self._record["policy"])
-        kind.use_threads(self._record["threads"])
-        options = changed(kind.options, self._record["settings"]["policy"])
-        return Predictor(task, model.ensemble(kind(task, options, model.policy, 0, self._device)))
+        spec = stored_policy(self._store, task, self._parts)
+        spec.kind.use_threads(self._record["threads"])
+        return Predictor(task, stored_ensemble(model, spec.build(task, model.policy, 0, self._device)))
 
 
 def load(
-    path: str | Path, *, task: Any = None, settings: Mapping[str, Any] | None = None, device: str = "cpu"
+    path: str | Path,
+    *,
+    task: Any = None,
+    settings: Mapping[str, Any] | None = None,
+    device: str = "cpu",
+    policy: Any = None,
+    encoder: Any = None,
 ) -> Run:
-    """Open a run directory. A task that is not installed must be named, as in training."""
-    return Run(Path(path), task, settings or {}, device)
-
-
-def stored_task(store: Store, named: Any) -> Task:
-    """A run's task with the run's options. Nothing is imported but what is installed or `named`."""
-    record = store.record()
-    task = load_task(require_installed(record["task"], store.path) if named is None else named)
-    if stored_name(task) != record["task"]:
-        raise UserError(
-            f"{store.path} was trained on the task {record['task']!r}, not {stored_name(task)!r}."
-        )
-    return task._having(options=changed(task.options, record["settings"]["task"]))
+    """Open a run directory. A task, policy or encoder that is not installed must be named, as in training."""
+    return Run(Path(path), task, settings or {}, device, policy, encoder)

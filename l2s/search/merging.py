@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from l2s.arrays import Ints, kernel
-from l2s.space import Space, States
+from l2s.core.arrays import Ints, kernel
+from l2s.core.space import Space, States
 
 
 def first_alike(space: Space, states: States) -> Ints:

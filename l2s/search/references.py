@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from l2s.arrays import Ints
-from l2s.policies.base import Scorer
-from l2s.search.chance import Chance
-from l2s.space import Driver, ListedSpace, Reference, Space, States, pick
+from l2s.core.arrays import Floats, Ints
+from l2s.core.scorer import Scorer
+from l2s.core.space import Agent, ListedSpace, Reference, Space, States, pick
+from l2s.search.streams import RandomStreams
 
 
 @dataclass(frozen=True)
@@ -21,11 +21,11 @@ class NoisyReference(Reference):
     space: Space
     true: Reference
     noise: float
-    chance: Chance
+    streams: RandomStreams
 
     def best(self, states: States) -> Ints:
         best = self.true.best(states).copy()
-        coins = self.chance.uniform("reference noise", states, 1 + len(self.space.slots))
+        coins = self.streams.uniform("reference noise", states, 1 + len(self.space.slots))
         rows = (coins[:, 0] < self.noise).nonzero()[0]
         if not len(rows):
             return best
@@ -49,15 +49,39 @@ class NoisyReference(Reference):
 class PolicyReference(Reference):
     """A trained policy as the teacher. It never sees a target."""
 
-    driver: Driver
+    agent: Agent
     labeller: Scorer
 
     def best(self, states: States) -> Ints:
-        return self.driver.act(states)[:, None]
+        return self.agent.act(states)[:, None]
 
     def teach(self, states: States, actions: Ints) -> Ints:
-        own = self.driver.act(states)[:, 0] == actions[:, 0]
+        own = self.agent.act(states)[:, 0] == actions[:, 0]
         return np.where(own, self.labeller.label(states, actions)[:, 1], -1)
+
+
+@dataclass
+class CountedReference(Reference):
+    """Counts the states in which it is asked for an action or for its cost-to-go."""
+
+    reference: Reference
+    queries: int = 0
+
+    def best(self, states: States) -> Ints:
+        self.queries += len(states)
+        return self.reference.best(states)
+
+    def act(self, states: States) -> Ints:
+        self.queries += len(states)
+        return self.reference.act(states)
+
+    def cost_to_go(self, states: States) -> Floats | None:
+        costs = self.reference.cost_to_go(states)
+        self.queries += 0 if costs is None else int(np.count_nonzero(~np.isnan(costs)))
+        return costs
+
+    def teach(self, states: States, actions: Ints) -> Ints:
+        return self.reference.teach(states, actions)
 
 
 def narrowed(space: Space, known: tuple[int, ...] | None) -> Space:

@@ -1,14 +1,23 @@
 """Whole trajectories, all advanced in lock step."""
 
+from collections.abc import Callable
+
 import numpy as np
 
-from l2s.arrays import Floats, Ints, starts_of
-from l2s.errors import UserError
-from l2s.space import Driver, Loss, Paths, Space, States
+from l2s.core.arrays import Floats, Ints, starts_of
+from l2s.core.errors import UserError
+from l2s.core.space import Agent, Loss, Paths, Space, States
 
 
-def walk(space: Space, driver: Driver, start: States, stop_on_loop: bool = False) -> Paths:
-    """The path that the driver takes from each of the states to its end."""
+def walk(space: Space, agent: Agent, start: States, stop_on_loop: bool = False) -> Paths:
+    """The path that the agent takes from each of the states to its end."""
+    return follow(space, lambda states, _: agent.act(states), start, stop_on_loop)
+
+
+def follow(
+    space: Space, choose: Callable[[States, Ints], Ints], start: States, stop_on_loop: bool = False
+) -> Paths:
+    """As `walk`, with the actions from `choose(states, paths)`, which is told the path [N] of each state."""
     seen: set[tuple[int, bytes]] = set()
     states, path = start, np.arange(len(start))
     visited, visitors = [start[:0]], [path[:0]]
@@ -27,7 +36,7 @@ def walk(space: Space, driver: Driver, start: States, stop_on_loop: bool = False
             if not len(states):
                 break
         require_progress(space, states)
-        actions = driver.act(states)
+        actions = choose(states, path)
         visited.append(states)
         taken.append(actions)
         visitors.append(path)
@@ -40,6 +49,19 @@ def walk(space: Space, driver: Driver, start: States, stop_on_loop: bool = False
         starts_of(np.bincount(owner, minlength=len(start))),
         States.join(ends)[np.concatenate(finishers).argsort()],
     )
+
+
+def end_states(space: Space, agent: Agent) -> States:
+    """The final state of each input, without the memory that whole paths would take."""
+    states, ends = space.start(), []
+    while len(states):
+        if (final := space.final(states)).any():
+            ends.append(states[final])
+            states = states[~final]
+        else:
+            states = space.step(states, agent.act(states))
+    ended = States.join(ends)
+    return ended[ended.example.argsort()]
 
 
 def require_progress(space: Space, states: States) -> None:

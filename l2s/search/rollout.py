@@ -4,36 +4,41 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from l2s.arrays import Floats, Ints
-from l2s.options import Size
+from l2s.core.arrays import Floats, Ints
+from l2s.core.options import Size
+from l2s.core.space import Agent, Loss, Reference, Space, States
 from l2s.search.merging import first_equal
 from l2s.search.mixtures import PerRollout
 from l2s.search.rollin import require_progress
-from l2s.space import Driver, Loss, Reference, Space, States
 
 # A plain Python state can be of any size. This guess keeps their frontier to some thousands.
 _OBJECT_BYTES = 2048
 
 
 @dataclass(frozen=True)
-class Shortcuts:
+class RollOutShortcuts:
     """None of these changes a cost."""
 
-    merge: bool = True
-    closed_form: bool = True
-    frontier_mb: Size = 16  # the most memory in states that is rolled out at once
+    merge: bool = True  # finish roll-outs that reach the same state only once
+    closed_form: bool = True  # use the reference's exact cost-to-go where it has one
+    frontier_mb: Size = 16  # the most megabytes of states that are rolled out at once
 
 
 def cost_to_go(
-    space: Space, loss: Loss, states: States, actions: Ints, driver: Driver | PerRollout, shortcuts: Shortcuts
+    space: Space,
+    loss: Loss,
+    states: States,
+    actions: Ints,
+    agent: Agent | PerRollout,
+    shortcuts: RollOutShortcuts,
 ) -> Floats:
-    """The loss [N, C] from taking each action [N, C, S] and letting the driver finish; inf where empty."""
+    """The loss [N, C] from taking each action [N, C, S] and letting the agent finish; inf where empty."""
     costs = np.full(actions.shape[:2], np.inf)
     if not len(states):
         return costs
     row_bytes = _OBJECT_BYTES if states.data.dtype == object else states.data[:1].nbytes + 64
     bound = max(1, (shortcuts.frontier_mb << 20) // row_bytes)
-    drawn = driver.draw(states) if isinstance(driver, PerRollout) else [(driver, np.arange(len(states)))]
+    drawn = agent.draw(states) if isinstance(agent, PerRollout) else [(agent, np.arange(len(states)))]
     for one, among in drawn:
         places, columns = (actions[among, :, 0] >= 0).nonzero()
         rows = among[places]
@@ -45,22 +50,22 @@ def cost_to_go(
     return costs
 
 
-def _finish(space: Space, loss: Loss, states: States, driver: Driver, shortcuts: Shortcuts) -> Floats:
+def _finish(space: Space, loss: Loss, states: States, agent: Agent, shortcuts: RollOutShortcuts) -> Floats:
     """The loss [D] that is still to come in each state."""
-    known = driver.cost_to_go(states) if shortcuts.closed_form and isinstance(driver, Reference) else None
+    known = agent.cost_to_go(states) if shortcuts.closed_form and isinstance(agent, Reference) else None
     if known is None:
-        return _sweep(space, loss, states, driver, shortcuts.merge)
+        return _sweep(space, loss, states, agent, shortcuts.merge)
     total = known.astype(np.float64)
     if len(rest := np.isnan(total).nonzero()[0]):
-        total[rest] = _sweep(space, loss, states[rest], driver, shortcuts.merge)
+        total[rest] = _sweep(space, loss, states[rest], agent, shortcuts.merge)
     return total
 
 
-def _sweep(space: Space, loss: Loss, states: States, driver: Driver, merge: bool) -> Floats:
+def _sweep(space: Space, loss: Loss, states: States, agent: Agent, merge: bool) -> Floats:
     """Roll the states out in one sweep through time, in which each joins the frontier at its own step.
 
-    So roll-outs can only meet within the frontier, and nothing behind it has to be remembered. One that
-    meets another stops there and keeps its lead over it; the other's total is added at the end.
+    So roll-outs can only meet within the frontier, and no table of past states is needed. One that meets
+    another stops and keeps the difference of their losses so far; the other's total is added at the end.
     """
     order = states.step.argsort(kind="stable")
     waiting = states[order]
@@ -86,7 +91,7 @@ def _sweep(space: Space, loss: Loss, states: States, driver: Driver, merge: bool
             frontier, rollouts = frontier[~final], rollouts[~final]
         if len(frontier):
             require_progress(space, frontier)
-            actions = driver.act(frontier)
+            actions = agent.act(frontier)
             total[rollouts] += loss.step(frontier, actions)
             frontier = space.step(frontier, actions)
     for followers, leaders in reversed(meetings):

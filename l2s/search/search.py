@@ -1,22 +1,23 @@
-"""One chunk of examples, with the moves that algorithms are made of."""
+"""The operations that algorithms are made of: roll in, roll out, imitate."""
 
 from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
 
-from l2s.arrays import Floats, Ints
-from l2s.errors import UserError
-from l2s.options import Count, Size
-from l2s.policies.base import Scorer
-from l2s.search.chance import Chance
-from l2s.search.lesson import Lesson
+from l2s.core.arrays import Bools, Floats, Ints
+from l2s.core.errors import UserError
+from l2s.core.options import Count, Size
+from l2s.core.scorer import Scorer
+from l2s.core.space import Agent, ListedSpace, Loss, Paths, Reference, Space, States
+from l2s.search.batch import CostSensitiveBatch
+from l2s.search.demonstrations import Recorded
 from l2s.search.mixtures import PerRollout, per_step
 from l2s.search.rollin import path_losses, walk
-from l2s.search.rollout import Shortcuts, cost_to_go
-from l2s.space import Driver, ListedSpace, Loss, Paths, Reference, Space, States
+from l2s.search.rollout import RollOutShortcuts, cost_to_go
+from l2s.search.streams import RandomStreams
 
-Who = Literal["reference", "mixture", "learned"]
+Role = Literal["reference", "mixture", "learned"]
 
 _TOP, _RANDOM = 3, 1  # where actions cannot be listed
 
@@ -25,8 +26,8 @@ _TOP, _RANDOM = 3, 1  # where actions cannot be listed
 class Candidates:
     """With neither set, every legal action is a candidate if they can be listed."""
 
-    top: Count | None = None  # how many of the policy's best actions
-    random: Count | None = None  # how many random legal ones
+    top: Count | None = None  # roll out only this many of the policy's best actions, and the reference's
+    random: Count | None = None  # roll out this many random legal actions as well
 
     def __post_init__(self) -> None:
         if self.top == 0 and self.random == 0:
@@ -37,7 +38,7 @@ class Candidates:
 
 
 @dataclass(frozen=True)
-class Costing(Shortcuts, Candidates):
+class RollOuts(RollOutShortcuts, Candidates):
     """The settings of roll-outs."""
 
     steps: Size | None = None  # how many time steps of a roll-in to sample; all by default
@@ -45,23 +46,39 @@ class Costing(Shortcuts, Candidates):
 
 @dataclass(frozen=True)
 class Search:
+    """A chunk of training examples, with the reference and the learned policy ready to act in their space."""
+
     space: Space
     loss: Loss
     reference: Reference
-    learned: Driver
+    learned: Agent
     scorer: Scorer  # names the learned policy's best actions
-    chance: Chance
-    contrast: bool = False  # whether the objective needs the policy's own favourites among the candidates
+    streams: RandomStreams
+    needs_rivals: bool = False  # see `Objective.needs_rivals`
+    progress: float = 0.0  # the fraction of the run's budget that is used
 
-    def mixed(self, who: Who, beta: float, use: str) -> Driver:
+    @property
+    def epoch(self) -> int:
+        """Counted from 0."""
+        return self.streams.epoch
+
+    def mixed(self, role: Role, beta: float, purpose: str) -> Agent:
         """The reference, the learned policy, or at each step the reference with probability beta."""
-        return per_step([self.reference, self.learned], _shares(who, beta), self.chance, use)
+        return per_step([self.reference, self.learned], _shares(role, beta), self.streams, purpose)
 
-    def mixed_per_rollout(self, who: Who, beta: float) -> PerRollout:
-        return PerRollout([self.reference, self.learned], _shares(who, beta), self.chance, "roll-out")
+    def mixed_per_rollout(self, role: Role, beta: float) -> PerRollout:
+        """As `mixed`, with one draw for each roll-out."""
+        return PerRollout([self.reference, self.learned], _shares(role, beta), self.streams, "roll-out")
 
-    def roll_in(self, driver: Driver, start: States | None = None) -> Paths:
-        return walk(self.space, driver, self.space.start() if start is None else start)
+    def roll_in(self, agent: Agent, start: States | None = None) -> Paths:
+        """The agent's path from each start state."""
+        return walk(self.space, agent, self.space.start() if start is None else start)
+
+    def completed(self, shifted: States, taken: Bools) -> Paths:
+        """The reference's paths from the start, and from the states after `taken` [N, T] of its actions."""
+        if isinstance(self.reference, Recorded):
+            return self.reference.completed(shifted, taken)
+        return self.roll_in(self.reference, States.join([self.space.start(), shifted]))
 
     def losses(self, paths: Paths) -> Floats:
         return _finite(path_losses(self.loss, paths))
@@ -71,7 +88,7 @@ class Search:
         rows = np.arange(len(paths.states))
         if steps is None:
             return rows
-        shuffled = np.lexsort([self.chance.uniform("time step", paths.states)[:, 0], paths.path])
+        shuffled = np.lexsort([self.streams.uniform("time step", paths.states)[:, 0], paths.path])
         return np.sort(shuffled[rows - paths.starts[paths.path] < steps])
 
     def candidates(self, states: States, wanted: Candidates, best: Ints | None) -> Ints:
@@ -81,40 +98,40 @@ class Search:
             return self.space.actions(self.space.legal(states))
         top = _TOP if wanted.top is None else wanted.top
         parts = [] if best is None else [best]
-        parts += [self.scorer.top(states, top)] if top else []
+        parts += [self.scorer.top(states, top)[0]] if top else []
         for draw in range(_RANDOM if wanted.random is None else wanted.random):
-            coins = self.chance.uniform(f"candidate {draw}", states, len(self.space.slots))
+            coins = self.streams.uniform(f"candidate {draw}", states, len(self.space.slots))
             parts.append(self.space.sample(states, coins)[:, None])
         return _distinct(np.concatenate(parts, axis=1, dtype=np.int32))
 
-    def rolled_out(self, paths: Paths, driver: Driver | PerRollout, costing: Costing) -> Lesson:
+    def rolled_out(self, paths: Paths, agent: Agent | PerRollout, options: RollOuts) -> CostSensitiveBatch:
         """The states of a roll-in, with each candidate costed by a roll-out."""
-        states = paths.states[self.sampled_steps(paths, costing.steps)]
+        states = paths.states[self.sampled_steps(paths, options.steps)]
         if not len(states):
-            return self.no_lesson()
+            return self.empty_batch()
         actions = self.candidates(
-            states, costing, None if costing.takes_all(self.space) else self.reference.best(states)
+            states, options, None if options.takes_all(self.space) else self.reference.best(states)
         )
         choice = ((actions[:, :, 0] >= 0).sum(axis=1) > 1).nonzero()[0]
         costs = np.zeros(actions.shape[:2])
-        costs[choice] = cost_to_go(self.space, self.loss, states[choice], actions[choice], driver, costing)
+        costs[choice] = cost_to_go(self.space, self.loss, states[choice], actions[choice], agent, options)
         _finite(costs[actions[:, :, 0] >= 0])
-        return Lesson.from_costs(states, self._labelled(states, actions), costs)
+        return CostSensitiveBatch.from_costs(states, self._labelled(states, actions), costs)
 
-    def imitated(self, states: States, first: Ints | None = None) -> Lesson:
+    def imitated(self, states: States, first: Ints | None = None) -> CostSensitiveBatch:
         """States in which the reference's actions, or else only `first` [N, S], cost 0 and all others 1."""
         if not len(states):
-            return self.no_lesson()
+            return self.empty_batch()
         best = self.reference.best(states) if first is None else first[:, None]
-        sampled = not isinstance(self.space, ListedSpace) and not self.contrast
+        sampled = not isinstance(self.space, ListedSpace) and not self.needs_rivals
         actions = self.candidates(states, Candidates(top=0) if sampled else Candidates(), best)
         searched = 1 if isinstance(self.space, ListedSpace) else actions.shape[2]
         right = (actions[:, :, None, :searched] == best[:, None, :, :searched]).all(axis=3).any(axis=2)
-        return Lesson.from_costs(states, self._labelled(states, actions), 1.0 - right)
+        return CostSensitiveBatch.from_costs(states, self._labelled(states, actions), 1.0 - right)
 
-    def no_lesson(self) -> Lesson:
+    def empty_batch(self) -> CostSensitiveBatch:
         actions = np.zeros((0, 1, len(self.space.slots)), np.int32)
-        return Lesson(self.space.start()[:0], actions, np.zeros((0, 1), np.float32))
+        return CostSensitiveBatch(self.space.start()[:0], actions, np.zeros((0, 1), np.float32))
 
     def _labelled(self, states: States, actions: Ints) -> Ints:
         if self.space.has_labels:
@@ -123,9 +140,9 @@ class Search:
         return actions
 
 
-def _shares(who: Who, beta: float) -> list[float]:
-    """Of the reference and of the learned policy."""
-    return {"reference": [1.0, 0.0], "learned": [0.0, 1.0], "mixture": [beta, 1 - beta]}[who]
+def _shares(role: Role, beta: float) -> list[float]:
+    """The probabilities of the reference and of the learned policy."""
+    return {"reference": [1.0, 0.0], "learned": [0.0, 1.0], "mixture": [beta, 1 - beta]}[role]
 
 
 def _distinct(actions: Ints) -> Ints:

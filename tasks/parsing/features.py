@@ -9,11 +9,11 @@ from functools import cache
 
 import numpy as np
 
-from l2s.arrays import Array
+from l2s.core.arrays import Array
+from l2s.core.templates import Templates
+from l2s.core.views import stable_hash
 from l2s.tasks.parsing.system import COUNTS, PLACES
 from l2s.tasks.parsing.trees import Sentence
-from l2s.templates import Templates
-from l2s.views import stable_hash
 
 _TRAITS = "wtufe"
 ARC_PLACES = ("d", "h", "dl", "dl2", "dr", "dr2", "hl", "hr", "d-1", "d+1", "b0")  # dependent and head

@@ -5,8 +5,8 @@ from functools import cached_property
 
 import numpy as np
 
-from l2s.arrays import Bools, Floats, Ints
-from l2s.space import Loss, Reference, States
+from l2s.core.arrays import Bools, Floats, Ints
+from l2s.core.space import Loss, Reference, States
 from l2s.tasks.parsing import system
 from l2s.tasks.parsing.space import ParseSpace
 from l2s.tasks.parsing.system import DEPTH, LEFT, SHIFT, WORD

@@ -7,12 +7,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from l2s.arrays import Array, Bools, Ints, starts_of
-from l2s.space import Paths, States
+from l2s.core.arrays import Array, Bools, Ints, starts_of
+from l2s.core.space import Paths, States
+from l2s.core.views import Featured, Positioned, Rows
 from l2s.tasks.parsing import features, system
 from l2s.tasks.parsing.system import COUNTS, DEPTH, FIELDS, LEFT, PLACES, SHIFT, SIDE, WORD
 from l2s.tasks.parsing.trees import Sentence, Tree
-from l2s.views import Featured, Positioned, Rows
 
 _MOVES = ("shift", "right", "left")
 _SEEN = [PLACES.index(place) for place in ("s0", "s1", "s2", "b0")]
@@ -118,7 +118,7 @@ class ParseSpace(Featured, Positioned):
         places, counts = system.look(states.data, self.length(states))
         return features.MOVES.rows(system.atoms(places, counts, self.base(states), self._traits))
 
-    def _view(self, states: States) -> Ints | None:
+    def feature_key(self, states: States) -> Ints | None:
         return system.top(states.data).view(np.int64) if len(states) > len(self.inputs) else None
 
     def label_features(self, states: States, first: Ints) -> Rows:

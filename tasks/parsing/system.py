@@ -11,7 +11,7 @@ Per-word arrays hold all sentences in a row, each with a place for ROOT first; `
 
 import numpy as np
 
-from l2s.arrays import Array, Floats, Ints, kernel
+from l2s.core.arrays import Array, Floats, Ints, kernel
 
 SHIFT, RIGHT, LEFT = range(3)
 WORD, LEFTMOST, LEFT_NEXT, RIGHTMOST, RIGHT_NEXT, CHILDREN = range(6)

@@ -10,14 +10,14 @@ from typing import Any, Literal
 
 import numpy as np
 
-from l2s.errors import UserError
+from l2s.core.errors import UserError
+from l2s.core.options import Share
+from l2s.core.reading import Reading
+from l2s.core.space import Reference
+from l2s.core.task import LINEAR, NEURAL, Example, Task
 from l2s.files import conllu
 from l2s.files.blocks import composed
-from l2s.files.text import Reading
-from l2s.options import Share
-from l2s.search.predictor import Predictor
-from l2s.space import Reference
-from l2s.task import LINEAR, NEURAL, Example, Task
+from l2s.policies.predictor import Predictor
 from l2s.tasks import toy_language
 from l2s.tasks.parsing import features, trees
 from l2s.tasks.parsing.gold import REFERENCES, WrongHeads
@@ -27,15 +27,15 @@ from l2s.tasks.parsing.trees import Sentence, Tree
 
 @dataclass(frozen=True)
 class ParsingOptions:
-    # The share of training sentences that show only UPOS, as a tagger's output does, so that it parses well.
-    upos_only: Share = 0.1
+    # A tagger's output has no XPOS or features, and the parser must do well on it too.
+    upos_only: Share = 0.1  # the fraction of training sentences that show only their UPOS tags
 
 
 class Parsing(Task):
     """Parse tagged sentences into labelled dependency trees."""
 
     options: ParsingOptions = ParsingOptions()
-    varies = True
+    augments = True
 
     def make_space(self, inputs: Sequence[Encoded]) -> ParseSpace:
         return ParseSpace(inputs, self.fitted["relations"], self.fitted["root"])
@@ -104,14 +104,14 @@ class Parsing(Task):
     def size(self, encoded: Encoded) -> int:
         return len(encoded.sentence.words)
 
-    def vary(self, example: Example, rng: np.random.Generator) -> Example:
+    def augment(self, example: Example, rng: np.random.Generator) -> Example:
         if rng.random() >= self.options.upos_only:
             return example
         sentence = example.input.sentence
         blank = ("_",) * len(sentence.words)
         return Example(self.encode([sentence._replace(xpos=blank, feats=blank)])[0], example.target)
 
-    def goals(self) -> Mapping[str, Literal["max", "min"]]:
+    def metric_directions(self) -> Mapping[str, Literal["max", "min"]]:
         return {"uas": "max", "las": "max"}
 
     def metrics(self, examples: Sequence[Example], outputs: Sequence[Tree]) -> Mapping[str, float]:
@@ -119,6 +119,9 @@ class Parsing(Task):
         scores = trees.attachment_scores(outputs, [example.target for example in examples])
         labelled = any(relation != "_" for example in examples for _, relation in example.target)
         return scores if labelled else {"uas": scores["uas"]}
+
+    def json_fields(self, input: Sentence, output: Tree) -> dict[str, Any]:
+        return {"input": list(zip(*input, strict=True)), "output": output}
 
     def predict_file(self, predictor: Predictor, path: Path, reading: Reading) -> Iterator[str]:
         lines = list(reading.lines(path))

@@ -4,10 +4,10 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from l2s.core.reading import Reading
+from l2s.core.task import Example
 from l2s.files import conllu
 from l2s.files.blocks import Block
-from l2s.files.text import Reading
-from l2s.task import Example
 
 Tree = Sequence[tuple[int, str]]  # each word's head, from 1 and with 0 for ROOT, and its relation
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 
-from l2s.arrays import Bools
+from l2s.core.arrays import Bools
 
 
 def is_bio(tags: Iterable[str]) -> bool:

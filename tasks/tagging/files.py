@@ -7,11 +7,11 @@ from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
-from l2s.errors import UserError
+from l2s.core.errors import UserError
+from l2s.core.reading import Reading
+from l2s.core.task import Example
 from l2s.files import conllu
 from l2s.files.blocks import Block, Line, paragraphs, rewritten
-from l2s.files.text import Reading
-from l2s.task import Example
 from l2s.tasks.tagging import entities
 
 _CONLLU_TAGS = ("upos", "xpos", "feats", "deprel")

@@ -3,14 +3,15 @@
 from collections.abc import Sequence
 from functools import cached_property
 from itertools import pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from l2s.arrays import Array, Bools, Floats, Ints, starts_of
-from l2s.space import Loss, Paths, Reference, States
+from l2s.core.arrays import Array, Bools, Floats, Ints, starts_of
+from l2s.core.space import Loss, Paths, Reference, States
+from l2s.core.views import Featured, Positioned, Rows
+from l2s.tasks.tagging.entities import spans
 from l2s.tasks.tagging.features import BatchFeatures
-from l2s.views import Featured, Positioned, Rows
 
 
 class Encoded(NamedTuple):
@@ -21,9 +22,9 @@ class Encoded(NamedTuple):
 class TagSpace(Featured, Positioned):
     """A state's data is 1 + the last tag and 1 + the one before, with 0 before the first word."""
 
-    def __init__(self, inputs: Sequence[Encoded], tags: Sequence[str], following: Ints) -> None:
+    def __init__(self, inputs: Sequence[Encoded], tags: Sequence[str], following: Ints, bio: bool) -> None:
         """`following` [1 + K, K] lists the legal tags at the start and after each tag."""
-        self.inputs, self.tags, self.following = inputs, tags, following
+        self.inputs, self.tags, self.following, self.bio = inputs, tags, following, bio
         self.slots, self.marks = (len(tags),), (len(tags) + 1,)
         self.lengths = np.array([len(sentence.words) for sentence in inputs], np.int32)
         self.starts = starts_of(self.lengths)
@@ -49,6 +50,25 @@ class TagSpace(Featured, Positioned):
     def outputs(self, paths: Paths) -> list[list[str]]:
         tags = np.array(self.tags, object).take(paths.actions[:, 0]).tolist()
         return [tags[start:end] for start, end in pairwise(paths.starts.tolist())]
+
+    def annotations(self, paths: Paths, probabilities: Floats) -> list[dict[str, Any]]:
+        """The entities. The confidence of one is the probability of all its tags."""
+        if not self.bio:
+            return super().annotations(paths, probabilities)
+        found = []
+        for example, at, tags in zip(paths.ends.example, paths.starts, self.outputs(paths), strict=False):
+            offsets = starts_of([len(word) + 1 for word in self.inputs[example].words]).tolist()
+            entities = [
+                {
+                    "start": offsets[first],
+                    "end": offsets[last + 1] - 1,
+                    "label": label,
+                    "confidence": float(probabilities[at + first : at + last + 1].prod()),
+                }
+                for first, last, label in sorted(spans(tags))
+            ]
+            found.append({"entities": entities})
+        return found
 
     def describe(self, states: States) -> list[str]:
         lines = []

@@ -8,13 +8,13 @@ from typing import Any, Literal
 
 import numpy as np
 
-from l2s.arrays import Ints
-from l2s.errors import UserError
+from l2s.core.arrays import Ints
+from l2s.core.errors import UserError
+from l2s.core.reading import Reading
+from l2s.core.task import LINEAR, NEURAL, Example, Task
 from l2s.files import conllu
 from l2s.files.blocks import composed
-from l2s.files.text import Reading
-from l2s.search.predictor import Predictor
-from l2s.task import LINEAR, NEURAL, Example, Task
+from l2s.policies.predictor import Predictor
 from l2s.tasks import toy_language
 from l2s.tasks.tagging import entities, features
 from l2s.tasks.tagging.files import Sentence, TaggedFile
@@ -23,7 +23,7 @@ from l2s.tasks.tagging.space import Encoded, Gold, TagSpace
 
 @dataclass(frozen=True)
 class TaggingOptions:
-    column: str | int | None = None  # of the tags: by default upos in CoNLL-U, and otherwise the last
+    column: str | int | None = None  # the column of the tags: by default upos in CoNLL-U, and else the last
 
 
 class Tagging(Task):
@@ -32,7 +32,7 @@ class Tagging(Task):
     options: TaggingOptions = TaggingOptions()
 
     def make_space(self, inputs: Sequence[Encoded]) -> TagSpace:
-        return TagSpace(inputs, self.fitted["tags"], self._following)
+        return TagSpace(inputs, self.fitted["tags"], self._following, self.fitted["bio"])
 
     def make_loss(self, space: TagSpace, targets: Sequence[Sequence[str]]) -> Gold:
         ids = self._ids
@@ -84,7 +84,7 @@ class Tagging(Task):
     def size(self, encoded: Encoded) -> int:
         return len(encoded.words)
 
-    def goals(self) -> Mapping[str, Literal["max", "min"]]:
+    def metric_directions(self) -> Mapping[str, Literal["max", "min"]]:
         names = ["f1", "precision", "recall", "accuracy"] if self.fitted.get("bio") else ["accuracy"]
         return dict.fromkeys(names, "max")
 
@@ -94,6 +94,12 @@ class Tagging(Task):
         right = [a == b for pair in zip(outputs, targets, strict=True) for a, b in zip(*pair, strict=True)]
         scores = entities.entity_scores(outputs, targets) if self.fitted["bio"] else {}
         return scores | {"accuracy": 100 * sum(right) / max(len(right), 1)}
+
+    def json_fields(self, input: Sentence, output: Sequence[str]) -> dict[str, Any]:
+        """Entities have offsets into their input, so there it is one string."""
+        if self.fitted["bio"]:
+            return {"input": " ".join(input.words), "words": input.words, "output": output}
+        return {"input": input.words, "output": output}
 
     def predict_file(self, predictor: Predictor, path: Path, reading: Reading) -> Iterator[str]:
         file = self._file(path, reading)

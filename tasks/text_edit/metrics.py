@@ -2,30 +2,10 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from statistics import fmean
 
 from rapidfuzz.distance import Levenshtein
 
-from l2s.tasks.text_edit.arithmetic import integers, is_true
-
 Tokens = list[str]
-
-
-def equation_scores(outputs: Sequence[Tokens], targets: Sequence[Tokens]) -> dict[str, float]:
-    """The strict accuracies, and the paper's two that do not count what follows the target."""
-    rows = []
-    for output, target in zip(outputs, targets, strict=True):
-        matches = sum(a == b for a, b in zip(output, target, strict=False))
-        rows.append(
-            {
-                "eq_acc": is_true(output) and integers(output) == integers(target),
-                "seq_acc": output == target,
-                "token_acc": matches / max(len(output), len(target), 1),
-                "prefix_acc": matches == len(target),
-                "loose_token_acc": matches / max(len(target), 1),
-            }
-        )
-    return {name: 100 * fmean(row[name] for row in rows) for name in rows[0]}
 
 
 def text_scores(

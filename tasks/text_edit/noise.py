@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from l2s.tasks.text_edit.arithmetic import is_integer
+from l2s.tasks.text_edit.numbers import is_integer
 
 _END = ""  # stands after the last token, so that something can be put in before it
 

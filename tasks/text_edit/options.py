@@ -1,14 +1,15 @@
 """The settings of text editing."""
 
 from dataclasses import dataclass
-from typing import Annotated, Literal
+from typing import Annotated, ClassVar, Literal
 
 from annotated_types import Ge
 
-from l2s.options import Probability, Size
+from l2s.core.options import Probability, Size
 from l2s.tasks.text_edit.tokens import Unit
 
 GameName = Literal["aor", "aes", "aec", "edit"]
+SlotOrder = Literal["left-right-token", "left-token-right", "token-left-right"]
 
 # The options that only some games use.
 _GAMES: dict[str, tuple[GameName, ...]] = {
@@ -16,7 +17,7 @@ _GAMES: dict[str, tuple[GameName, ...]] = {
     "target_unit": ("edit",),
     "vocabulary": ("edit",),
     "writable": ("edit",),
-    "thin": ("edit",),
+    "subsample": ("edit",),
     "script": ("aec", "edit"),
     "order": ("aes",),
     "checker": ("aor",),
@@ -30,23 +31,25 @@ _GAMES: dict[str, tuple[GameName, ...]] = {
 
 @dataclass(frozen=True)
 class Options:
-    game: GameName = "edit"  # but aes without data
-    space: Literal["game", "tagging", "end2end"] = "game"
-    unit: Unit = "word"
-    target_unit: Unit | None = None
-    vocabulary: Size = 10_000  # the most frequent tokens are known; the others are never edited
+    game: GameName = "edit"  # edit (any text), or the paper's aor, aes or aec; aes if there is no data
+    space: Literal["game", "tagging", "end2end"] = "game"  # game, or left to right: tagging or end2end
+    unit: Unit = "word"  # what a token of the source is: word or char
+    target_unit: Unit | None = None  # the same for the target; by default as the source
+    vocabulary: Size = 10_000  # this many of the most frequent tokens are known; others are never edited
     writable: Size = 500  # how many of the most often written tokens an edit can write
-    thin: bool = False  # a pass meets a pair that occurs n times only about sqrt(n) times
-    script: Literal["levenshtein", "lcs"] = "levenshtein"
-    order: Literal["left-right-token", "left-token-right", "token-left-right"] = "left-right-token"
-    checker: bool = False  # any true equation is a goal
-    noise: Probability = 0.0  # the chance that a pass meets a fresh corruption of a target
-    even_noise: bool = False  # all kinds of fault that a token has had are equally likely
-    threshold: Probability = 0.0  # an edit of lower confidence is not made
-    # Generated data: the paper's N, L and D.
-    integers: Size | None = None
-    length: Annotated[int, Ge(3)] = 5
-    equations: Annotated[int, Ge(10)] = 10_000
+    subsample: bool = False  # an epoch has a pair that occurs n times only about sqrt(n) times
+    script: Literal["levenshtein", "lcs"] = "levenshtein"  # with lcs, edits only insert and delete
+    order: SlotOrder = "left-right-token"  # the order of an AES action's slots
+    checker: bool = False  # AOR: in training, any true equation is right
+    demonstrate: Literal["any", "target"] = "any"  # with the checker: any true equation, or the given one
+    noise: Probability = 0.0  # the probability that a fresh corruption of the target replaces a source
+    even_noise: bool = False  # all kinds of error that a token has had are equally likely
+    threshold: Probability = 0.0  # an edit of lower probability is not made
+    integers: Size | None = None  # generated data: how many different integers; 20 for AES and else 10
+    length: Annotated[int, Ge(3)] = 5  # generated data: the integers in an equation
+    equations: Annotated[int, Ge(10)] = 10_000  # generated data: how many, split 70/15/15
+
+    former_names: ClassVar = {"thin": "subsample"}
 
     def unused(self) -> dict[str, str]:
         """The options that the game or the space leaves without effect, each with the reason."""
@@ -57,6 +60,8 @@ class Options:
         }
         if not self.noise:
             unused["even_noise"] = "there is no noise"
+        if not self.checker:
+            unused["demonstrate"] = "there is no checker"
         if self.space != "game":
             idle = ["script", "order", "checker"] + ["threshold"] * (self.space == "end2end")
             unused |= dict.fromkeys(idle, f"space={self.space} does not use it")

@@ -5,9 +5,9 @@ import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from l2s.errors import UserError
-from l2s.files.jsonl import read_objects
-from l2s.files.text import STDIN, Reading, extension, place
+from l2s.core.errors import UserError
+from l2s.core.jsonl import read_objects
+from l2s.core.reading import STDIN, Reading, extension, place
 
 Record = tuple[int, str, str]  # line, source, target
 _Row = tuple[int, list[str]]

@@ -1,12 +1,12 @@
 """Text as tokens and ids, and tokens as text again."""
 
 import re
-from collections.abc import Iterable, Sequence
-from typing import Literal, NamedTuple
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from l2s.arrays import Ints
+from l2s.core.arrays import Ints
 
 Unit = Literal["word", "char"]
 
@@ -62,6 +62,11 @@ class Vocabulary:
 
     def decode(self, ids: Iterable[int], source: Text) -> list[str]:
         return [self.tokens[i] if i < self.size else source.unknown[i - self.size] for i in ids]
+
+    def words(self, table: Any) -> Iterator[list[str]]:
+        """The tokens of each padded row of ids, with "" for an unknown one and for the end."""
+        for row in table:
+            yield [self.tokens[number] for number in row.tolist() if number != PAD]
 
     def join(self, tokens: Iterable[str]) -> str:
         return (" " if self.target_unit == "word" else "").join(tokens)

@@ -4,7 +4,7 @@ import warnings
 
 import numpy as np
 
-from l2s.arrays import Ints
+from l2s.core.arrays import Ints
 from l2s.tasks.timeline.encoder import scikit
 from l2s.tasks.timeline.events import Event
 from l2s.tasks.timeline.stream import Stream

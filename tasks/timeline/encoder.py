@@ -12,11 +12,11 @@ from typing import Any
 
 import numpy as np
 
-from l2s.arrays import Array, Bools, Floats, Ints, kernel, starts_of
-from l2s.errors import UserError
-from l2s.task import Example
+from l2s.core.arrays import Array, Bools, Floats, Ints, kernel, starts_of
+from l2s.core.errors import UserError
+from l2s.core.task import Example
 from l2s.tasks.timeline.events import Event, Judgements
-from l2s.tasks.timeline.features import FEATURES, TERMS, Described, Lexicon, Listener, keys
+from l2s.tasks.timeline.features import FEATURES, TERMS, Described, Lexicon, StreamFeaturizer, keys
 from l2s.tasks.timeline.scoring import latency_factor, relevance
 from l2s.tasks.timeline.stream import Stream
 from l2s.tasks.timeline.words import Words
@@ -73,9 +73,9 @@ class Encoder:
     def lexicon(self, without: Example | None = None) -> Lexicon:
         return _lexicon(self.evidence, len(self.events), without)
 
-    def encode(self, listener: Listener, words: Words, trees: Bools | None = None) -> Stream:
-        """The next sentences of the listener's stream."""
-        heard = listener.hear(words)
+    def encode(self, featurizer: StreamFeaturizer, words: Words, trees: Bools | None = None) -> Stream:
+        """The next sentences of the featurizer's stream."""
+        heard = featurizer.hear(words)
         roots = self.roots if trees is None else self.roots[trees]
         estimates = _estimate(heard.features, roots, self.nodes, self.cuts, self.leaves)
         static = (_static(estimates, heard.features) - self.mean) / self.spread
@@ -86,10 +86,10 @@ class Encoder:
         event = example.input
         own = self.events == _fingerprint(event)
         if not own.any():
-            return self.encode(Listener(event, self.lexicon()), event.words)
+            return self.encode(StreamFeaturizer(event, self.lexicon()), event.words)
         trees = ~self.grown_on[:, own.argmax()]  # there are none if it was once the only event
-        listener = Listener(event, self.lexicon(without=example))
-        return self.encode(listener, event.words, trees if trees.any() else None)
+        featurizer = StreamFeaturizer(event, self.lexicon(without=example))
+        return self.encode(featurizer, event.words, trees if trees.any() else None)
 
 
 def fit_encoder(examples: Sequence[Example]) -> Encoder:
@@ -101,7 +101,7 @@ def fit_encoder(examples: Sequence[Example]) -> Encoder:
     for example in examples:
         evidence += _evidence(example, buckets)
     heard = [
-        Listener(event, _lexicon(evidence, len(events), without=example)).hear(event.words)
+        StreamFeaturizer(event, _lexicon(evidence, len(events), without=example)).hear(event.words)
         for event, example in zip(events, examples, strict=True)
     ]
     features = np.concatenate([each.features for each in heard])

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from l2s.arrays import Floats, Ints, starts_of
+from l2s.core.arrays import Floats, Ints, starts_of
 from l2s.tasks.timeline.words import Words, split
 
 

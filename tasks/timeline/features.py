@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from l2s.arrays import Array, Floats, Ints, kernel
+from l2s.core.arrays import Array, Floats, Ints, kernel
+from l2s.core.views import stable_hash
 from l2s.tasks.timeline.events import Event
 from l2s.tasks.timeline.words import SURFACE, Words, stems
-from l2s.views import stable_hash
 
 TERMS = 64
 """A sentence is compared with others by this many of its stems, so that a set of them fits one integer."""
@@ -48,7 +48,7 @@ def keys(words: Words, category: str) -> Array:
     return keyed
 
 
-class Listener:
+class StreamFeaturizer:
     """Describes the sentences of one event as they come, in pieces of any size."""
 
     def __init__(self, event: Event, lexicon: Lexicon) -> None:

@@ -5,8 +5,8 @@ from typing import Literal, get_args
 
 import numpy as np
 
-from l2s.arrays import Array, Floats, Ints, kernel, starts_of
-from l2s.space import Loss, Reference, States
+from l2s.core.arrays import Array, Floats, Ints, kernel, starts_of
+from l2s.core.space import Loss, Reference, States
 from l2s.tasks.timeline.events import Judgements
 from l2s.tasks.timeline.scoring import F1_SHARE, latency_factor, relevance
 from l2s.tasks.timeline.space import SummarySpace

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from l2s.arrays import Floats
+from l2s.core.arrays import Floats
 from l2s.tasks.timeline.events import Event, Judgements
 
 F1_SHARE = 0.75

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from l2s.arrays import Array, Floats, Ints, kernel
+from l2s.core.arrays import Array, Floats, Ints, kernel
 from l2s.tasks.timeline.stream import Stream
 
 SUMMARY = (

@@ -4,12 +4,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from l2s.arrays import Array, Bools, Floats, Ints, kernel, starts_of
-from l2s.space import Paths, States
+from l2s.core.arrays import Array, Bools, Floats, Ints, kernel, starts_of
+from l2s.core.space import Paths, States
+from l2s.core.views import Featured, Rows, stable_hash
 from l2s.tasks.timeline.encoder import STATIC
 from l2s.tasks.timeline.similarity import SUMMARY, dissimilar, summary_features
 from l2s.tasks.timeline.stream import Stream
-from l2s.views import Featured, Rows, stable_hash
 
 SKIP, SELECT = 0, 1
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from l2s.arrays import Array, Floats, Ints
+from l2s.core.arrays import Array, Floats, Ints
 
 
 class Stream(NamedTuple):

@@ -12,15 +12,15 @@ import numpy as np
 from annotated_types import Gt, Le
 from pydantic import AllowInfNan
 
-from l2s.errors import UserError
-from l2s.files.splits import find_splits
-from l2s.files.text import STDIN, Reading, extension
-from l2s.options import NonNegative, Size
-from l2s.task import Example, Task
+from l2s.core.errors import UserError
+from l2s.core.options import NonNegative, Size
+from l2s.core.reading import STDIN, Reading, extension
+from l2s.core.splits import find_splits
+from l2s.core.task import Example, Task
 from l2s.tasks.timeline import jsonl, trec
 from l2s.tasks.timeline.encoder import Encoder, fit_encoder
 from l2s.tasks.timeline.events import Event, Judgements, Sentence
-from l2s.tasks.timeline.features import Listener
+from l2s.tasks.timeline.features import StreamFeaturizer
 from l2s.tasks.timeline.generate import generate_event
 from l2s.tasks.timeline.live import LiveSummary
 from l2s.tasks.timeline.losses import Greedy, LossName, SummaryLoss
@@ -30,7 +30,7 @@ from l2s.tasks.timeline.stream import Stream
 from l2s.tasks.timeline.tuning import best_threshold
 
 if TYPE_CHECKING:
-    from l2s.search.predictor import Predictor
+    from l2s.policies.predictor import Predictor
 
 _REDRAWS = 20
 _JSON_LINES = (".jsonl", ".ndjson", ".json")
@@ -38,13 +38,13 @@ _JSON_LINES = (".jsonl", ".ndjson", ".json")
 
 @dataclass(frozen=True)
 class Options:
-    loss: LossName = "f1_h"
-    sample_size: Size = 100
-    samples: Size = 10
-    focus: Annotated[NonNegative, Le(10)] = 2.0
-    threshold: Annotated[float, AllowInfNan(False)] | None = None
-    max_similarity: Annotated[float, Gt(0), Le(1)] = 1.0
-    max_sentences: Size = 20_000
+    loss: LossName = "f1_h"  # what training minimises
+    sample_size: Size = 100  # the sentences in one training sample of a stream
+    samples: Size = 10  # the samples of each stream in an epoch
+    focus: Annotated[NonNegative, Le(10)] = 2.0  # sentences are sampled by their salience to this power
+    threshold: Annotated[float, AllowInfNan(False)] | None = None  # the margin to select; tuned on dev
+    max_similarity: Annotated[float, Gt(0), Le(1)] = 1.0  # drop sentences this similar to a selected one
+    max_sentences: Size = 20_000  # the most sentences in an event
 
 
 class Timeline(Task):
@@ -52,7 +52,7 @@ class Timeline(Task):
 
     options: Options = Options()
     prediction_options = ("threshold", "max_similarity", "max_sentences")
-    varies = True
+    augments = True
 
     @cached_property
     def encoder(self) -> Encoder:
@@ -120,10 +120,10 @@ class Timeline(Task):
     def accept(self, value: Any) -> Event:
         return value if isinstance(value, Event) else jsonl.as_example(value, labelled=False).input
 
-    def _as_examples(self, items: Sequence[Any]) -> list[Example]:
-        # An event's dictionary holds its own judgements.
-        return super()._as_examples(
-            [jsonl.as_example(item, labelled=True) if isinstance(item, Mapping) else item for item in items]
+    def accept_example(self, item: Any) -> Example:
+        """An event's dictionary holds its own judgements."""
+        return super().accept_example(
+            jsonl.as_example(item, labelled=True) if isinstance(item, Mapping) else item
         )
 
     def fit(self, examples: Sequence[Example]) -> Mapping[str, Any]:
@@ -137,7 +137,7 @@ class Timeline(Task):
                     f"{self.options.max_sentences} (raise it with --set max_sentences=N)."
                 )
         lexicon = self.encoder.lexicon()
-        return [self.encoder.encode(Listener(event, lexicon), event.words) for event in inputs]
+        return [self.encoder.encode(StreamFeaturizer(event, lexicon), event.words) for event in inputs]
 
     def size(self, encoded: Stream) -> int:
         return len(encoded.time)
@@ -146,7 +146,7 @@ class Timeline(Task):
         whole = [Example(self.encoder.encode_training(example), example.target) for example in examples]
         return whole * self.options.samples
 
-    def vary(self, example: Example, rng: np.random.Generator) -> Example:
+    def augment(self, example: Example, rng: np.random.Generator) -> Example:
         """Some of the stream's sentences, in order, drawn with odds of salience to the power `focus`."""
         stream, judgements = example
         if len(stream.time) <= self.options.sample_size:
@@ -160,7 +160,7 @@ class Timeline(Task):
 
     # Scores
 
-    def goals(self) -> Mapping[str, Literal["max", "min"]]:
+    def metric_directions(self) -> Mapping[str, Literal["max", "min"]]:
         goal = "f1" if self.options.loss == "dice" else self.options.loss
         return dict.fromkeys((goal, "f1", "h", "f1_h"), "max")
 
@@ -183,7 +183,7 @@ class Timeline(Task):
     def tune(self, predictor: "Predictor", dev: Sequence[Example]) -> Mapping[str, Any]:
         if self.options.threshold is not None:
             return {}
-        streams, goal = self.encode([example.input for example in dev]), next(iter(self.goals()))
+        streams, goal = self.encode([example.input for example in dev]), next(iter(self.metric_directions()))
 
         def merits(outputs: Sequence[Sequence[int]]) -> list[float]:
             return [
@@ -197,17 +197,25 @@ class Timeline(Task):
     def format(self, input: Event, output: Sequence[int]) -> str:
         return "".join(_line(input, input.sentences[index]) for index in output)
 
+    def json_fields(self, input: Event, output: Sequence[int] | None) -> dict[str, Any]:
+        texts = [input.sentences[index].text for index in output or ()]
+        return {"input": input.name, "output": output, "sentences": texts}
+
     def predict_file(self, predictor: "Predictor", path: Path, reading: Reading) -> Iterator[str]:
         if path.is_dir() and trec.holds_topics(path):
             events = [example.input for example in trec.read_trec(path, reading)]
             yield from map(trec.run_lines, events, predictor.predict(events))
             return
+        if not predictor.is_greedy:  # other decoders look ahead, so they need whole events
+            events = [example.input for example in self.read(path, reading)]
+            yield from map(self.format, events, predictor.predict(events))
+            return
         lexicon = self.encoder.lexicon()
         for item in self._arrivals(path, reading):
             if isinstance(item, Event):
-                event, listener = item, Listener(item, lexicon)
+                event, featurizer = item, StreamFeaturizer(item, lexicon)
                 summary = LiveSummary(
-                    predictor, self.encoder, listener, self.threshold, self.options.max_similarity
+                    predictor, self.encoder, featurizer, self.threshold, self.options.max_similarity
                 )
             elif summary.takes(item):
                 yield _line(event, item)

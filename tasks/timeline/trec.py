@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import NamedTuple
 from xml.etree import ElementTree
 
-from l2s.errors import UserError
-from l2s.files.text import Reading, extension
-from l2s.task import Example
+from l2s.core.errors import UserError
+from l2s.core.reading import Reading, extension
+from l2s.core.task import Example
 from l2s.tasks.timeline.events import Event, Judgements, Match, Nugget, Sentence
 
 # The tables write topic 11 as TS14.11 or as 11.
@@ -46,7 +46,7 @@ def read_trec(folder: Path, reading: Reading) -> list[Example]:
 
 
 def run_lines(event: Event, chosen: Sequence[int]) -> str:
-    """A summary in the track's run format: topic, team, run, document, sentence, time, confidence."""
+    """A summary in the track's run format: topic, pool, run, document, sentence, time, confidence."""
     sentences = (event.sentences[index] for index in chosen)
     return "".join(f"{event.name} l2s l2s {s.document} {s.position} {s.time:.0f} 1\n" for s in sentences)
 

@@ -9,13 +9,13 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from l2s.arrays import Floats
-from l2s.space import States
+from l2s.core.arrays import Floats
+from l2s.search.rollin import end_states
 from l2s.tasks.timeline.space import SummarySpace
 from l2s.tasks.timeline.stream import Stream
 
 if TYPE_CHECKING:
-    from l2s.search.predictor import Predictor
+    from l2s.policies.predictor import Predictor
 
 Summaries = Sequence[Sequence[int]]
 
@@ -34,7 +34,8 @@ def best_threshold(
     merits: list[Sequence[float]] = []
     sentences = sum(len(stream.time) for stream in streams)
     for thresholds in np.split(_THRESHOLDS, _GROUPS):
-        summaries = _summarize(predictor, SummarySpace(streams, thresholds.tolist(), max_similarity))
+        space = SummarySpace(streams, thresholds.tolist(), max_similarity)
+        summaries = space.summaries(end_states(space, predictor.agent(space)))
         by_threshold = [summaries[index :: len(thresholds)] for index in range(len(thresholds))]
         merits += map(merit, by_threshold)
         long = sum(map(len, by_threshold[-1])) > _LONG * sentences
@@ -53,16 +54,3 @@ def least_change(thresholds: Floats, merits: Floats) -> float:
     error = behind.std(axis=1) / np.sqrt(max(merits.shape[1] - 1, 1))
     good = thresholds[behind.mean(axis=1) <= error]
     return float(good[np.abs(good).argmin()])
-
-
-def _summarize(predictor: "Predictor", space: SummarySpace) -> Summaries:
-    """The outputs of greedy decoding, without the memory that whole paths would take."""
-    driver, states, ends = predictor.driver(space), space.start(), []
-    while len(states):
-        if (final := space.final(states)).any():
-            ends.append(states[final])
-            states = states[~final]
-        else:
-            states = space.step(states, driver.act(states))
-    ended = States.join(ends)
-    return space.summaries(ended[np.argsort(ended.example)])

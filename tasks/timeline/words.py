@@ -9,8 +9,8 @@ from zlib import crc32
 
 import numpy as np
 
-from l2s.arrays import Array, Floats, Ints, starts_of
-from l2s.views import stable_hash
+from l2s.core.arrays import Array, Floats, Ints, starts_of
+from l2s.core.views import stable_hash
 
 if TYPE_CHECKING:
     from l2s.tasks.timeline.events import Sentence

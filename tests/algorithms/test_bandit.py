@@ -5,7 +5,7 @@ import pytest
 
 import l2s
 from l2s.algorithms import Bandit
-from l2s.search.chance import stream
+from l2s.search.streams import stream
 from l2s.tasks.tagging import Tagging
 from tests.samples import search_for, tagged
 
@@ -67,7 +67,7 @@ def test_other_targets_with_the_same_shown_losses_teach_exactly_the_same():
         search = replace(search_for(task, examples), reference=None)
         step = search.loss.step
         search.loss.step = lambda states, actions: (shown.append(actions[:, 0]), step(states, actions))[1]
-        return Bandit(beta=0).lesson(search)
+        return Bandit(beta=0).collect(search)
 
     first = lesson(examples)
     said = iter("ABCD"[tag] for tag in shown[0])
@@ -83,13 +83,13 @@ def test_other_targets_with_the_same_shown_losses_teach_exactly_the_same():
 
 def test_the_baseline_cuts_the_size_of_the_costs():
     search = search_for(*tagged(np.random.default_rng(0), 200, longest=30, tags=tuple("ABCD")))
-    plain, centred = (Bandit(beta=0, baseline=on).lesson(search).regrets.max(axis=1) for on in (False, True))
+    plain, centred = (Bandit(beta=0, baseline=on).collect(search).regrets.max(axis=1) for on in (False, True))
     assert np.mean(centred**2) < np.mean(plain**2) / 10
 
 
 def test_epsilon_is_the_share_of_episodes_that_explore():
     search = search_for(*tagged(np.random.default_rng(0), 1000))
-    assert len(Bandit(beta=0, epsilon=0.2).lesson(search).states) == pytest.approx(200, abs=40)
+    assert len(Bandit(beta=0, epsilon=0.2).collect(search).states) == pytest.approx(200, abs=40)
 
 
 def test_a_trained_run_teaches_in_place_of_labels(tmp_path):

@@ -33,8 +33,8 @@ class DropX(l2s.SimpleTask):
         return later + 1
 
 
-def starts(algorithm, text, pass_=0):
-    search = search_for(DropX(), [text], pass_=pass_)
+def starts(algorithm, text, epoch=0):
+    search = search_for(DropX(), [text], epoch=epoch)
     paths = algorithm.demonstrations(search)
     assert set(search.space.outputs(paths)) == {text.replace("x", "") + "."}
     return [state.strip("'") for state in search.space.describe(paths.states[paths.starts[:-1]])]
@@ -50,7 +50,7 @@ def test_ta_can_keep_the_states_on_the_expert_s_path():
 
 def test_ta_samples_anew_in_each_pass_beyond_its_cap():
     text = "xa" * 70
-    first, again, later = (starts(Ta(cap=5), text, pass_) for pass_ in (0, 0, 1))
+    first, again, later = (starts(Ta(cap=5), text, epoch) for epoch in (0, 0, 1))
     assert len(first) == 6
     assert first == again != later
 
@@ -62,7 +62,7 @@ def test_ta_adds_nothing_to_fewer_than_two_edits(text):
 
 @pytest.mark.parametrize(("algorithm", "right"), [(Tg(), 1), (Ta(), 1), (Ta(labels="all"), 3)])
 def test_labels_are_the_reference_s_first_action_or_all_its_best(algorithm, right):
-    assert (algorithm.lesson(search_for(DropX(), ["xaxbx"])).regrets[0] == 0).sum() == right
+    assert (algorithm.collect(search_for(DropX(), ["xaxbx"])).regrets[0] == 0).sum() == right
 
 
 def test_ta_on_a_space_that_cannot_skip_says_so_and_leaves_no_run(cli, tmp_path):
@@ -74,13 +74,13 @@ def test_ta_on_a_space_that_cannot_skip_says_so_and_leaves_no_run(cli, tmp_path)
 
 def test_dagger_rolls_in_with_the_reference_first_and_with_the_policy_later():
     sample = tagged(np.random.default_rng(0), 50, tags=tuple("ABCD"))
-    first, later = search_for(*sample), search_for(*sample, pass_=40)
+    first, later = search_for(*sample), search_for(*sample, epoch=40)
     assert first.losses(Dagger().roll_in(first)).sum() == 0
     np.testing.assert_array_equal(Dagger().roll_in(later).actions, later.roll_in(later.learned).actions)
 
 
 def test_aggrevate_knows_how_much_a_mistake_costs_where_dagger_knows_only_that_it_is_one():
-    search = search_for(*parsed(np.random.default_rng(0), 30, longest=9), pass_=1)
-    flat, graded = Dagger().lesson(search).regrets, Aggrevate().lesson(search).regrets
+    search = search_for(*parsed(np.random.default_rng(0), 30, longest=9), epoch=1)
+    flat, graded = Dagger().collect(search).regrets, Aggrevate().collect(search).regrets
     np.testing.assert_array_equal(flat == 0, graded == 0)
     assert flat[np.isfinite(flat)].max() == 1 < graded[np.isfinite(graded)].max()

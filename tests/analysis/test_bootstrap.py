@@ -1,12 +1,11 @@
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 import l2s
 from l2s.analysis import paired_bootstrap
 from l2s.analysis.bootstrap import resampled
-from l2s.search.chance import stream
+from l2s.search.streams import stream
 from tests.analysis.tasks import Coins
 
 # Of summed counts: right guesses, wrong ones, and misses.

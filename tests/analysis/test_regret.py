@@ -3,15 +3,15 @@ import pytest
 
 import l2s
 from l2s.analysis import regrets
-from l2s.search.chance import stream
+from l2s.search.streams import stream
 from tests.analysis.tasks import Coins
 
 
-def played(space, loss, driver, deviation=None):
+def played(space, loss, agent, deviation=None):
     """The loss and the states of one episode from the start, with a (step, action) forced on it."""
     state, total, visited = space.start(), 0.0, []
     while not space.final(state)[0]:
-        action = driver.act(state)
+        action = agent.act(state)
         if deviation and deviation[0] == len(visited):
             action = space.actions(np.array([deviation[1]], np.int32))
         visited.append(state)
@@ -23,7 +23,7 @@ def played(space, loss, driver, deviation=None):
 def brute_force(run, example, reference):
     task = run._predictor.task
     space = task.make_space(task.encode([example.input]))
-    loss, policy = task.make_loss(space, [example.target]), run._predictor.driver(space)
+    loss, policy = task.make_loss(space, [example.target]), run._predictor.agent(space)
     own, visited = played(space, loss, policy)
     moves = [(step, a) for step, state in enumerate(visited) for a in space.legal(state)[0] if a >= 0]
     best = min(played(space, loss, policy, move)[0] for move in moves)

@@ -3,7 +3,7 @@ import re
 import pytest
 
 import l2s
-from l2s.trajectory import Step, Trajectory
+from l2s.core.trajectory import Step, Trajectory
 from tests.analysis.tasks import Coins
 
 

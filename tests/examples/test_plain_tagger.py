@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 import l2s
-from l2s.files.text import Reading
-from l2s.registry import load_task
-from l2s.runs.store import Store
+from l2s.core.reading import Reading
+from l2s.core.task import TASKS
+from l2s.files.store import Store
 
 TAGGER = Path(__file__).parents[2] / "examples" / "plain_tagger.py"
 SENTENCES = [(["The", "café", "opens", "#"], ["DET", "NOUN", "VERB", "SYM"]), (["Go", "_"], ["VERB", "SYM"])]
@@ -24,7 +24,7 @@ CLEAN = "".join(
 
 def read(tmp_path, text, **reading):
     (tmp_path / "train.conllu").write_bytes(text.encode())
-    return load_task(TAGGER).read(tmp_path / "train.conllu", Reading(**reading))
+    return TASKS.load(TAGGER).read(tmp_path / "train.conllu", Reading(**reading))
 
 
 @pytest.mark.parametrize(

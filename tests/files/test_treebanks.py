@@ -7,12 +7,11 @@ import sys
 import unicodedata
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 import l2s
-from l2s.files.splits import find_splits
-from l2s.files.text import Reading
+from l2s.core.reading import Reading
+from l2s.core.splits import find_splits
 from l2s.tasks.parsing import Parsing
 from l2s.tasks.tagging import Tagging
 

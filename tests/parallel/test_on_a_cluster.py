@@ -11,9 +11,9 @@ import ray
 
 import l2s
 from l2s import analysis
-from l2s.parallel.crew import Died
+from l2s.parallel.actors import Died
 from l2s.parallel.jobs import side_by_side
-from l2s.parallel.pool import Actors
+from l2s.parallel.pool import RemotePool
 from tests.parallel.runs import passes, wait_until, weights, write_plugin
 
 
@@ -75,7 +75,7 @@ def test_more_workers_than_the_cluster_has_is_an_error(train, plugin):
 
 
 def test_a_busy_cluster_is_an_error_and_the_callers_own_connection_is_kept(cluster, monkeypatch):
-    monkeypatch.setattr("l2s.parallel.crew._PATIENCE_SECONDS", 1)
+    monkeypatch.setattr("l2s.parallel.actors._PATIENCE_SECONDS", 1)
     with ray.init(cluster.address, log_to_driver=False):
         ray.util.placement_group([{"CPU": 1}] * 2).wait(60)
         with pytest.raises(l2s.UserError, match="has not started 1 of the 1 workers"):
@@ -122,12 +122,12 @@ def test_killing_an_actor_and_then_a_node_changes_nothing(train, cluster, plugin
         wait_until((tmp_path / "hanging").exists)
         cluster.remove_node(*cluster.worker_nodes, allow_graceful=False)
 
-    def run(self, jobs, ensemble, numbers=itertools.count(), run=Actors.run):  # noqa: B008
+    def run(self, jobs, ensemble, numbers=itertools.count(), run=RemotePool.run):  # noqa: B008
         if signal := {1: "die", 2: "hang"}.get(next(numbers)):
             (tmp_path / signal).touch()
         return run(self, jobs, ensemble)
 
-    monkeypatch.setattr(Actors, "run", run)
+    monkeypatch.setattr(RemotePool, "run", run)
     killer = threading.Thread(target=kill_node, daemon=True)
     killer.start()
     shaken = train(plugin, 2)

@@ -2,8 +2,8 @@ import pickle
 
 import pytest
 
-from l2s.plugins import check_worker
 from l2s.plugins.trial import Trial
+from l2s.runs import check_worker
 
 
 @pytest.fixture
@@ -11,8 +11,8 @@ def near_worker(monkeypatch):
     """Has `l2s.check` unpack the task in this process, and try fewer deviations, to save time."""
 
     def observe(packed):
-        workshop, policy = pickle.loads(packed)
-        return check_worker._observe(Trial(workshop), policy)[1]
+        collector, policy = pickle.loads(packed)
+        return check_worker._observe(Trial(collector), policy)[1]
 
     monkeypatch.setattr("l2s.plugins.check._STEPS", 2000)
     monkeypatch.setattr(check_worker, "_observe_elsewhere", observe)

@@ -8,7 +8,7 @@ import pytest
 import torch
 
 import l2s
-from l2s.registry import installed
+from l2s.core.task import TASKS
 from l2s.tasks.tagging import Tagging
 from l2s.tasks.tagging.space import Gold, TagSpace
 from tests.plugins.tasks import Keyed, Parity, Sorting, varied
@@ -170,6 +170,6 @@ def test_a_task_without_a_reference_can_pass(near_worker):
 
 @pytest.mark.parametrize("name", ["parsing", "tagging", "text_edit", "timeline"])
 def test_the_built_in_tasks_pass(name, near_worker):
-    assert name in installed()
+    assert name in TASKS.installed()
     report = l2s.check(name, limit=2)
     assert report["reference_loss"] < report["random_loss"]

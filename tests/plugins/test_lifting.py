@@ -11,9 +11,9 @@ import l2s
 from l2s.plugins.hashing import Memo, action_code
 from l2s.plugins.hooks import as_text
 from l2s.search.rollin import walk
-from l2s.search.rollout import Shortcuts, cost_to_go
+from l2s.search.rollout import RollOutShortcuts, cost_to_go
 from tests.plugins.tasks import Keyed, Parity, Sorting, varied
-from tests.twins import Wanderer
+from tests.twins import RandomAgent
 
 
 def lifted(task, count=12):
@@ -36,8 +36,8 @@ def cost_by_hand(task, input, target, state, action):
 @pytest.mark.parametrize("task", [Parity(), Keyed(), Sorting()], ids=["plain", "shortcuts", "varying"])
 def test_regrets_equal_those_of_roll_outs_by_hand(task):
     space, loss, reference, targets = lifted(task)
-    states = walk(space, Wanderer(space), space.start()).states
-    costs = cost_to_go(space, loss, states, space.actions(space.legal(states)), reference, Shortcuts())
+    states = walk(space, RandomAgent(space), space.start()).states
+    costs = cost_to_go(space, loss, states, space.actions(space.legal(states)), reference, RollOutShortcuts())
     rows = zip(costs, states.example, *space.unpack(states), space.legal_actions(states), strict=True)
     for found, example, input, state, actions in rows:
         assert set(actions) == set(task.actions(input, state))

@@ -7,7 +7,7 @@ import pytest
 import torch
 
 import l2s
-from l2s.runs.store import Store
+from l2s.files.store import Store
 from tests.plugins.tasks import Keyed, Parity, Sorting, varied
 
 

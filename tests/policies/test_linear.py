@@ -1,20 +1,18 @@
 import numpy as np
 import pytest
 import torch
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from l2s import Rows, States, stable_hash
 from l2s.algorithms import Lols
-from l2s.policies import linear_kernels as kernels
-from l2s.policies.base import Objective
+from l2s.objectives import ExpectedRegret, Kl, Likelihood, Regression
+from l2s.policies import linear, linear_kernels as kernels
 from l2s.policies.linear import Linear, LinearOptions, LinearScorer
-from l2s.policies.objectives import objective_values
-from l2s.runs.workshop import Job
+from l2s.policies.predictor import Ensemble
 from l2s.search.merging import first_equal
-from l2s.search.predictor import Ensemble
-from tests.samples import parsed, search_for, tagged, workshop_for
-from tests.twins import Wanderer
+from l2s.training.collector import Job
+from tests.samples import collector_for, parsed, search_for, tagged
+from tests.twins import RandomAgent
 
 seeds = st.integers(0, 10**6)
 
@@ -33,16 +31,17 @@ def test_scores_are_sums_of_hashed_weights(seed, width, valued):
     np.testing.assert_allclose([fixed, coded], [plain, plain], atol=1e-4)
 
 
-@pytest.mark.parametrize("name", kernels.OBJECTIVES)
+@pytest.mark.parametrize("code", range(4))
 @given(seeds, st.booleans())
-def test_the_compiled_gradient_is_that_of_the_torch_objective(name, seed, weighted):
+def test_the_compiled_gradient_is_that_of_the_torch_objective(code, seed, weighted):
     rng = np.random.default_rng(seed)
     scores = rng.normal(scale=3, size=6).astype(np.float32)
     regrets = rng.permutation([0, 2, *rng.choice([0, 0.5, 3, np.inf], 4)]).astype(np.float32)
     slopes = np.empty(6, np.float32)
-    value = kernels.gradient(kernels.OBJECTIVES.index(name), 0.7, weighted, scores, regrets, slopes)
+    value = kernels.gradient(code, 0.7, weighted, scores, regrets, slopes)
     leaf = torch.tensor(scores[None], requires_grad=True)
-    twin = objective_values(Objective(name, 0.7, weighted), leaf, torch.tensor(regrets[None]), False).sum()
+    objective = [Likelihood(weighted), Kl(0.7, weighted), ExpectedRegret(), Regression()][code]
+    twin = objective(leaf, torch.tensor(regrets[None])).sum()
     twin.backward()
     assert value == pytest.approx(twin.item(), abs=1e-4, rel=1e-4)
     np.testing.assert_allclose(slopes, leaf.grad[0], atol=1e-5)
@@ -50,14 +49,14 @@ def test_the_compiled_gradient_is_that_of_the_torch_objective(name, seed, weight
 
 def learning(objective):
     rng = np.random.default_rng(0)
-    workshop = workshop_for(*tagged(rng, 40))
-    policy = Linear(workshop.teacher.task, LinearOptions(bits=12), {}, 0, "cpu")
-    reports = (workshop.work(Job(Lols(), 0, ids), Ensemble([policy])) for ids in np.arange(40).reshape(8, 5))
+    collector = collector_for(*tagged(rng, 40))
+    policy = Linear(collector.teacher.task, LinearOptions(bits=12), {}, 0, "cpu")
+    reports = (collector.work(Job(Lols(), 0, ids), Ensemble([policy])) for ids in np.arange(40).reshape(8, 5))
     return policy, policy.learner(objective), (report.prepared for report in reports), rng
 
 
 def test_the_averaged_policy_is_the_mean_of_the_policies_after_each_batch():
-    policy, learner, batches, rng = learning(Objective())
+    policy, learner, batches, rng = learning(Likelihood())
     seen = []
     for prepared in batches:
         learner.update([prepared], float, rng)
@@ -66,10 +65,21 @@ def test_the_averaged_policy_is_the_mean_of_the_policies_after_each_batch():
     np.testing.assert_allclose(learner.averaged()["table"], np.mean(seen, axis=0), atol=1e-5)
 
 
+def test_any_other_objective_takes_the_same_steps_through_autograd(monkeypatch):
+    monkeypatch.setattr(linear, "_AUTOGRAD_STATES", 1)
+    tables = []
+    for kind in (Regression, type("Own", (Regression,), {})):
+        policy, learner, batches, rng = learning(kind())
+        learner.update([next(batches)], float, rng)
+        tables.append(policy.table)
+    assert tables[0].any()
+    np.testing.assert_allclose(*tables, atol=1e-5)
+
+
 def test_a_tiny_loss_teaches_as_a_large_one_does():
     tables = []
     for scale in (1, 2**-13):
-        policy, learner, batches, rng = learning(Objective(weighted=True))
+        policy, learner, batches, rng = learning(Likelihood(weighted=True))
         prepared = next(batches)
         actions = prepared.actions
         regrets = np.where(np.isinf(actions.regrets), np.inf, actions.regrets.clip(max=1) * scale).astype(
@@ -86,12 +96,12 @@ def test_parser_states_that_look_alike_are_scored_once_to_the_same_effect(seed):
     rng = np.random.default_rng(seed)
     search = search_for(*parsed(rng, 2, longest=12))
     space = search.space
-    states = States.join([search.roll_in(Wanderer(space, seed + walk)).states for walk in range(20)])
+    states = States.join([search.roll_in(RandomAgent(space, seed + walk)).states for walk in range(20)])
     scorer = LinearScorer(space, rng.normal(size=4096).astype(np.float32))
-    first = first_equal(states.example, states.step, space._view(states))
+    first = first_equal(states.example, states.step, space.feature_key(states))
     assert (first != np.arange(len(states))).any()
     assert (space.features(states[first]).ids == space.features(states).ids).all()
-    assert (scorer.act(states) == scorer.top(states, 1)[:, 0]).all()
+    assert (scorer.act(states) == scorer.top(states, 1)[0][:, 0]).all()
 
 
 def test_feature_hashes_never_change():

@@ -3,12 +3,12 @@ import pytest
 import torch
 
 import l2s
-from l2s.policies.bilstm import BiLSTM
+from l2s.encoders.bilstm import BiLSTM
 from l2s.policies.neural import Neural, NeuralOptions
-from l2s.search.chance import stream
 from l2s.search.rollin import walk
-from tests.samples import TINY_NETWORK, parsed, workshop_for
-from tests.twins import Wanderer
+from l2s.search.streams import stream
+from tests.samples import TINY_NETWORK, collector_for, parsed
+from tests.twins import RandomAgent
 
 
 def test_padding_never_reaches_a_real_token():
@@ -19,11 +19,11 @@ def test_padding_never_reaches_a_real_token():
 
 
 def test_the_compiled_head_scores_as_the_network_does():
-    workshop = workshop_for(*parsed(np.random.default_rng(0), 10))
-    task, inputs = workshop.teacher.task, [example.input for example in workshop.examples]
+    collector = collector_for(*parsed(np.random.default_rng(0), 10))
+    task, inputs = collector.teacher.task, [example.input for example in collector.examples]
     policy = Neural(task, NeuralOptions(**TINY_NETWORK), Neural.fit(task, inputs, {}), 0, "cpu")
     space = task.make_space(inputs)
-    scorer, states = policy.bind(space), walk(space, Wanderer(space), space.start()).states
+    scorer, states = policy.bind(space), walk(space, RandomAgent(space), space.start()).states
     legal = space.legal(states)
     twin = policy.network.action_scores(scorer.device_table, torch.tensor(scorer.layout.rows(states)))
     np.testing.assert_allclose(

@@ -2,7 +2,7 @@ from pathlib import Path
 
 import pytest
 
-from l2s.runs.config import resolve
+from l2s.config.setup import resolve
 from l2s.runs.resuming import gather_flags
 
 RECIPES = sorted((Path(__file__).parents[2] / "benchmarks" / "recipes").glob("*.toml"))
@@ -29,7 +29,7 @@ RECIPES = sorted((Path(__file__).parents[2] / "benchmarks" / "recipes").glob("*.
         ("--set warmup=0.5 --set cap=4 --limit 2", "the warm-up is TG"),
         ("--task text_edit --policy dual --set waves=2", "only with numbers=true"),
         ("--set width=64", "a setting of --policy neural"),
-        ("--set temperature=2", "the objective is likelihood"),
+        ("--set temperature=2", "--objective kl, not of likelihood"),
         ("--beta 0.1 --set beta=0.2", "given twice"),
         ("--device cuda --limit 2", "CPU only"),
         ("--ray-address localhost:1", "needs --workers"),
@@ -54,7 +54,7 @@ def test_flags_override_the_config_file_and_leave_the_rest_of_it(tmp_path):
         b'\xef\xbb\xbftask = "tagging"\r\nbeta = 0.1\r\nepochs = 7\r\n[set]\r\nbits = 12\r\nlr = 0.5'
     )
     setup = resolve(gather_flags(config, {"beta": "0.9", "minutes": 2, "settings": {"lr": "0.25"}}))
-    assert (setup.algorithm.beta, setup.policy_options.bits, setup.policy_options.lr) == (0.9, 12, 0.25)
+    assert (setup.algorithm.beta, setup.policy.options.bits, setup.policy.options.lr) == (0.9, 12, 0.25)
     assert (setup.flags.epochs, setup.flags.minutes) == (None, 2)
 
 

@@ -10,9 +10,9 @@ import numpy as np
 import pytest
 
 import l2s
-from l2s.algorithms.base import Online
-from l2s.errors import Interrupted
-from l2s.runs.store import Store
+from l2s.algorithms.base import Schedule
+from l2s.core.errors import Interrupted
+from l2s.files.store import Store
 from tests.samples import TINY_NETWORK, tagged
 
 EXAMPLES = tagged(np.random.default_rng(0), 48)[1]
@@ -58,7 +58,7 @@ def unbroken(tmp_path_factory):
 @pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
 @pytest.mark.parametrize(
     ("owner", "name", "number"),
-    [*((os, "fsync", n) for n in range(1, 7)), (Online, "learn", 1), (Online, "learn", 8)],
+    [*((os, "fsync", n) for n in range(1, 7)), (Schedule, "learn", 1), (Schedule, "learn", 8)],
 )
 def test_after_kill_9_resume_ends_as_an_unbroken_run(owner, name, number, unbroken, tmp_path, monkeypatch):
     def doomed():
@@ -74,7 +74,7 @@ def test_after_kill_9_resume_ends_as_an_unbroken_run(owner, name, number, unbrok
 
 @pytest.mark.parametrize("kind", KINDS)
 def test_ctrl_c_saves_within_a_pass_and_says_how_to_resume(kind, unbroken, tmp_path, monkeypatch):
-    on_call(monkeypatch, Online, "learn", 4, lambda: signal.raise_signal(signal.SIGINT))
+    on_call(monkeypatch, Schedule, "learn", 4, lambda: signal.raise_signal(signal.SIGINT))
     with pytest.raises(Interrupted, match=f"l2s train --resume --out {tmp_path}"):
         train(tmp_path, kind)
     assert outcome(train(tmp_path, kind, resume=True).path) == unbroken[kind]
@@ -82,7 +82,7 @@ def test_ctrl_c_saves_within_a_pass_and_says_how_to_resume(kind, unbroken, tmp_p
 
 def test_the_printed_command_is_enough_to_resume(cli, monkeypatch, tmp_path):
     (tmp_path / "my data.txt").write_text("a X\nb Y\n\n" * 9)
-    on_call(monkeypatch, Online, "learn", 2, lambda: signal.raise_signal(signal.SIGINT))
+    on_call(monkeypatch, Schedule, "learn", 2, lambda: signal.raise_signal(signal.SIGINT))
     stopped = cli("train", "--task", "tagging", "--train", "my data.txt", "--set", "bits=10", "--epochs", 4)
     assert stopped.returncode == 130
     done = cli(*stopped.stderr.partition("To go on: l2s ")[2].split(), "--json")
@@ -117,7 +117,7 @@ def test_a_full_disk_stops_with_the_cause_and_keeps_the_last_checkpoint(unbroken
 
 @pytest.mark.parametrize("kind", ["linear", "neural"])
 def test_weights_that_turn_nan_stop_the_run_and_are_never_saved(kind, unbroken, tmp_path, monkeypatch):
-    real, calls = Online.learn, iter(range(1, 100))
+    real, calls = Schedule.learn, iter(range(1, 100))
 
     def poisoned(self, *args):
         value = real(self, *args)
@@ -126,7 +126,7 @@ def test_weights_that_turn_nan_stop_the_run_and_are_never_saved(kind, unbroken, 
                 array[...] = np.nan
         return value
 
-    monkeypatch.setattr(Online, "learn", poisoned)
+    monkeypatch.setattr(Schedule, "learn", poisoned)
     with pytest.raises(l2s.UserError, match="last good checkpoint is kept"):
         train(tmp_path, kind)
     assert outcome(train(tmp_path, kind, resume=True).path) == unbroken[kind]

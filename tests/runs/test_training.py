@@ -6,9 +6,9 @@ import pytest
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import l2s
-from l2s.runs import passes
-from l2s.runs.tensors import read_tensors, write_tensors
+from l2s.files.tensors import read_tensors, write_tensors
 from l2s.tasks.tagging import Tagging
+from l2s.training import trainer
 from tests.samples import SMALL, tagged
 
 EXAMPLES = tagged(np.random.default_rng(0), 90, tags=("X", "Y", "Z"))[1]
@@ -61,8 +61,8 @@ def test_minutes_fit_the_schedule_to_the_time(tmp_path, monkeypatch):
         now[0] += 6
         return 0.0
 
-    monkeypatch.setattr(passes.time, "monotonic", lambda: now[0])
-    monkeypatch.setattr(passes.Online, "learn", learn)
+    monkeypatch.setattr(trainer.time, "monotonic", lambda: now[0])
+    monkeypatch.setattr(trainer.Schedule, "learn", learn)
     train(tmp_path, epochs=None, minutes=1, settings={**SMALL, "batch": 8})
     assert seen == pytest.approx(np.arange(10) / 10)
 

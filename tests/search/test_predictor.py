@@ -1,8 +1,7 @@
 import numpy as np
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
-from l2s.search.predictor import _batches
+from l2s.policies.predictor import _batches
 
 
 @given(st.lists(st.sampled_from([0, 1, 30, 500, 2000, 20_000]), max_size=200))

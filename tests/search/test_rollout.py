@@ -1,13 +1,12 @@
 import numpy as np
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 
 from l2s.search import rollout
 from l2s.search.merging import first_equal
-from l2s.search.rollout import Shortcuts, cost_to_go
+from l2s.search.rollout import RollOutShortcuts, cost_to_go
 from tests.samples import parsed, search_for, tagged
-from tests.twins import Wanderer, plain_costs
+from tests.twins import RandomAgent, plain_costs
 
 CASES = {
     "entities": lambda rng: (*tagged(rng, 2, longest=4), "optimal"),
@@ -19,7 +18,7 @@ CASES = {
 
 
 def deviations(search, seed=0):
-    states = search.roll_in(Wanderer(search.space, seed)).states
+    states = search.roll_in(RandomAgent(search.space, seed)).states
     return states, search.space.actions(search.space.legal(states))
 
 
@@ -29,9 +28,9 @@ def deviations(search, seed=0):
 def test_merged_and_closed_form_costs_equal_plain_rollouts(case, seed, noise, per_step):
     search = search_for(*CASES[case](np.random.default_rng(seed)), noise=noise, seed=seed)
     states, actions = deviations(search, seed)
-    driver = search.mixed("mixture", 0.5, "out") if per_step else search.mixed_per_rollout("mixture", 0.5)
-    fast = cost_to_go(search.space, search.loss, states, actions, driver, Shortcuts())
-    np.testing.assert_array_equal(fast, plain_costs(search.space, search.loss, states, actions, driver))
+    agent = search.mixed("mixture", 0.5, "out") if per_step else search.mixed_per_rollout("mixture", 0.5)
+    fast = cost_to_go(search.space, search.loss, states, actions, agent, RollOutShortcuts())
+    np.testing.assert_array_equal(fast, plain_costs(search.space, search.loss, states, actions, agent))
 
 
 def test_the_frontier_is_bounded_and_the_bound_changes_no_cost(monkeypatch):
@@ -44,9 +43,11 @@ def test_the_frontier_is_bounded_and_the_bound_changes_no_cost(monkeypatch):
         return sweep(space, loss, states, *rest)
 
     monkeypatch.setattr(rollout, "_sweep", watched)
-    whole = cost_to_go(search.space, search.loss, states, actions, search.learned, Shortcuts())
+    whole = cost_to_go(search.space, search.loss, states, actions, search.learned, RollOutShortcuts())
     assert sizes.pop() > 2**20
-    cut = cost_to_go(search.space, search.loss, states, actions, search.learned, Shortcuts(frontier_mb=1))
+    cut = cost_to_go(
+        search.space, search.loss, states, actions, search.learned, RollOutShortcuts(frontier_mb=1)
+    )
     assert max(sizes) <= 2**20
     np.testing.assert_array_equal(whole, cut)
 

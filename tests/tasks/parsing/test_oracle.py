@@ -2,13 +2,12 @@ from functools import cache
 from itertools import combinations
 
 import numpy as np
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
-from l2s.search.rollout import Shortcuts, cost_to_go
+from l2s.search.rollout import RollOutShortcuts, cost_to_go
 from l2s.tasks.parsing.trees import attachment_scores, find_fault, is_buildable
 from tests.samples import parsed, random_heads, search_for
-from tests.twins import Wanderer
+from tests.twins import RandomAgent
 
 seeds = st.integers(0, 10**6)
 
@@ -40,9 +39,9 @@ def brute_force(heads):
 def test_the_dynamic_oracle_s_costs_equal_brute_force_from_random_states(seed):
     task, examples = parsed(np.random.default_rng(seed), 4, longest=8)
     search = search_for(task, examples)
-    space, paths = search.space, search.roll_in(Wanderer(search.space, seed))
+    space, paths = search.space, search.roll_in(RandomAgent(search.space, seed))
     actions, best = space.actions(space.legal(paths.states)), search.reference.best(paths.states)[:, :, 0]
-    ours = cost_to_go(space, search.loss, paths.states, actions, search.reference, Shortcuts())
+    ours = cost_to_go(space, search.loss, paths.states, actions, search.reference, RollOutShortcuts())
     for number, (_, tree) in enumerate(examples):
         costs, stack, front = brute_force([head for head, _ in tree]), (0,), 1
         for row in range(paths.starts[number], paths.starts[number + 1]):
@@ -58,7 +57,7 @@ def test_the_dynamic_oracle_s_costs_equal_brute_force_from_random_states(seed):
 def test_any_legal_moves_build_one_tree_with_one_root_whose_wrong_heads_are_the_loss(seed):
     task, examples = parsed(np.random.default_rng(seed), 4, longest=12, projective=False)
     search = search_for(task, examples)
-    paths = search.roll_in(Wanderer(search.space, seed))
+    paths = search.roll_in(RandomAgent(search.space, seed))
     for output, (_, tree), loss in zip(
         search.space.outputs(paths), examples, search.losses(paths), strict=True
     ):
@@ -81,7 +80,7 @@ def test_the_poor_references_are_those_of_the_paper(seed):
     task, examples = parsed(np.random.default_rng(seed), 1, longest=8)
     heads = [None, *(head for head, _ in examples[0].target), None]
     bad, suboptimal = (search_for(task, examples, name) for name in ("bad", "suboptimal"))
-    paths, stack, front = bad.roll_in(Wanderer(bad.space, seed)), (0,), 1
+    paths, stack, front = bad.roll_in(RandomAgent(bad.space, seed)), (0,), 1
     moves = zip(
         bad.reference.act(paths.states), suboptimal.reference.act(paths.states), paths.actions, strict=True
     )

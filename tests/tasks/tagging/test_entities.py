@@ -1,12 +1,11 @@
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 import l2s
 from l2s.tasks.tagging.entities import entity_scores, repaired, spans
 from tests.samples import SMALL, search_for, tagged
-from tests.twins import Wanderer
+from tests.twins import RandomAgent
 
 
 def test_an_entity_counts_only_with_its_exact_span_and_type():
@@ -26,7 +25,7 @@ def test_iob1_names_the_same_entities_as_bio():
 @given(st.integers(0, 10**6))
 def test_only_legal_bio_sequences_can_be_built(seed):
     search = search_for(*tagged(np.random.default_rng(seed), 10))
-    for tags in search.space.outputs(search.roll_in(Wanderer(search.space, seed))):
+    for tags in search.space.outputs(search.roll_in(RandomAgent(search.space, seed))):
         assert tags == repaired(tags)
 
 

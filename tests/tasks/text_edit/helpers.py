@@ -4,11 +4,11 @@ import itertools
 
 import numpy as np
 
-from l2s.options import changed
+from l2s.core.options import changed
+from l2s.core.space import States
 from l2s.search.rollin import walk
-from l2s.space import States
 from l2s.tasks.text_edit import TextEdit
-from tests.twins import Wanderer
+from tests.twins import RandomAgent
 
 GAMES = {
     "aor": {"game": "aor"},
@@ -50,7 +50,7 @@ def parts(task, pairs, reference="optimal"):
 
 def wandered(space, seeds=2):
     """States that random legal actions reach."""
-    return States.join([walk(space, Wanderer(space, seed), space.start()).states for seed in range(seeds)])
+    return States.join([walk(space, RandomAgent(space, seed), space.start()).states for seed in range(seeds)])
 
 
 def legal_actions(space, state):

@@ -4,7 +4,7 @@ import pytest
 import l2s
 from l2s.search.rollin import walk
 from tests.tasks.text_edit.helpers import GAMES, ONE_PASS, fitted, generated, legal_actions, parts
-from tests.twins import Wanderer
+from tests.twins import RandomAgent
 
 
 def legal_names(task, source):
@@ -18,7 +18,7 @@ def test_the_array_of_a_state_holds_what_editing_a_list_gives(options):
     task, pairs = generated(options)
     space = parts(task, pairs)[0]
     for seed in range(3):
-        paths = walk(space, Wanderer(space, seed), space.start())
+        paths = walk(space, RandomAgent(space, seed), space.start())
         assert space.describe(paths.ends) == space.outputs(paths)
 
 

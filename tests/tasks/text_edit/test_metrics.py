@@ -1,6 +1,7 @@
 import pytest
 
-from l2s.tasks.text_edit.metrics import equation_scores, text_scores
+from l2s.tasks.text_edit.arithmetic.benchmark import equation_scores
+from l2s.tasks.text_edit.metrics import text_scores
 
 
 @pytest.mark.parametrize(

@@ -1,12 +1,12 @@
 import numpy as np
 
-from l2s.tasks.text_edit import arithmetic
+from l2s.tasks.text_edit.arithmetic import equations as arithmetic
 from tests.tasks.text_edit.helpers import fitted, generated, shouting
 
 
 def fresh_pairs(task, pairs, rounds=10):
     rng = np.random.default_rng(0)
-    varied = [task.vary(example, rng) for example in task.training_set(task._as_examples(pairs)) * rounds]
+    varied = [task.augment(example, rng) for example in task.training_set(task._as_examples(pairs)) * rounds]
     return [(text.text, target) for text, target in varied]
 
 

@@ -5,10 +5,11 @@ import pytest
 
 import l2s
 from l2s import UserError
-from l2s.options import changed
-from l2s.policies.base import Objective
-from l2s.runs.config import policy_class
-from l2s.search.lesson import Lesson
+from l2s.config.parts import policy_class
+from l2s.core.options import changed
+from l2s.encoders.bilstm import BiLSTM
+from l2s.objectives import Likelihood
+from l2s.search.batch import CostSensitiveBatch
 from l2s.search.rollin import walk
 from tests.tasks.text_edit.helpers import GAMES, ONE_PASS, fitted, generated, legal_actions, parts, wandered
 
@@ -19,7 +20,7 @@ def untrained(task, name, pairs, **options):
     kind = policy_class(task, name)
     fit = kind.fit(task, task.encode([source for source, _ in pairs]), {})
     size = {"prototypes" if name == "relations" else "width": 8}
-    return kind(task, changed(kind.options, size | options), fit, 0, "cpu")
+    return kind(task, changed(kind.options, size | options), fit, 0, "cpu", BiLSTM())
 
 
 @pytest.mark.parametrize(
@@ -30,9 +31,9 @@ def test_choices_follow_one_distribution_over_the_legal_actions(name, game):
     task, pairs = generated(GAMES[game], count=4)
     space = parts(task, pairs)[0]
     scorer, states = untrained(task, name, pairs).bind(space), wandered(space, seeds=1)[:8]
-    for row, (chosen, top) in enumerate(zip(scorer.act(states), scorer.top(states, 200), strict=True)):
+    for row, (chosen, top) in enumerate(zip(scorer.act(states), scorer.top(states, 200)[0], strict=True)):
         actions = legal_actions(space, states[row : row + 1])
-        shares = scorer.confidence(states[np.full(len(actions), row)], actions)
+        shares = np.exp(scorer.log_prob(states[np.full(len(actions), row)], actions))
         assert shares.sum() == pytest.approx(1, abs=1e-4)
         share_of = dict(zip(map(tuple, actions.tolist()), shares, strict=True))
         ranked = [share_of[tuple(action)] for action in top.tolist() if action[0] >= 0]
@@ -84,15 +85,15 @@ def test_the_sequence_decoder_scores_alike_in_training_resumed_and_afresh(option
     task, pairs = generated(options, count=3)
     space, _, reference = parts(task, pairs)
     policy, paths = untrained(task, "ar", pairs), walk(space, reference, space.start())
-    afresh = policy.bind(space).confidence(paths.states, paths.actions)
+    afresh = np.exp(policy.bind(space).log_prob(paths.states, paths.actions))
     scorer, resumed = policy.bind(space), np.zeros(len(afresh))
     for step in np.unique(paths.states.step):
         rows = paths.states.step == step
-        resumed[rows] = scorer.confidence(paths.states[rows], paths.actions[rows])
+        resumed[rows] = np.exp(scorer.log_prob(paths.states[rows], paths.actions[rows]))
     np.testing.assert_allclose(resumed, afresh, rtol=1e-4)
     legal = space.legal(paths.states)
-    lesson = Lesson.from_costs(paths.states, space.actions(legal), 1.0 * (legal != paths.actions))
-    objective = policy.objective(policy.prepare(space, lesson), Objective())
+    lesson = CostSensitiveBatch.from_costs(paths.states, space.actions(legal), 1.0 * (legal != paths.actions))
+    objective = policy.objective(policy.prepare(space, lesson), Likelihood())
     assert objective.item() == pytest.approx(-np.log(afresh).mean(), rel=1e-4)
 
 
@@ -100,10 +101,12 @@ def test_focus_draws_the_states_that_the_policy_gets_wrong():
     task, pairs = generated(GAMES["aes"], count=40)
     space, _, reference = parts(task, pairs)
     paths = walk(space, reference, space.start())
-    lesson = Lesson.from_costs(paths.states, paths.actions[:, None], np.zeros((len(paths.states), 1)))
+    lesson = CostSensitiveBatch.from_costs(
+        paths.states, paths.actions[:, None], np.zeros((len(paths.states), 1))
+    )
     done = {}
     for focus in (0, 0.9):
-        policy = untrained(task, "pointer", pairs, focus=focus, minibatch=1000)
+        policy = untrained(task, "pointer", pairs, hard_fraction=focus, minibatch=1000)
         policy.network.first_heads["left"].query.bias.data[0] = 20  # sure that it is done
         (minibatch,) = policy.minibatches([policy.prepare(space, lesson)], np.random.default_rng(0))
         done[focus] = (minibatch.actions[:, 0] == 0).sum()
@@ -115,5 +118,5 @@ def test_states_whose_candidates_all_tie_are_skipped():
     task, pairs = generated(GAMES["aor"], count=2)
     space = parts(task, pairs)[0]
     actions = np.tile(legal_actions(space, space.start()[:1])[:2], (2, 1, 1))
-    lesson = Lesson.from_costs(space.start(), actions, np.array([[3.0, 3.0], [3.0, 4.0]]))
+    lesson = CostSensitiveBatch.from_costs(space.start(), actions, np.array([[3.0, 3.0], [3.0, 4.0]]))
     assert untrained(task, "pointer", pairs).prepare(space, lesson).regrets.tolist() == [0, 1]

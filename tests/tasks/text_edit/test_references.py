@@ -1,13 +1,12 @@
 import numpy as np
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 
 from l2s.search.rollin import path_losses, walk
-from l2s.search.rollout import Shortcuts, cost_to_go
-from l2s.tasks.text_edit import arithmetic
+from l2s.search.rollout import RollOutShortcuts, cost_to_go
+from l2s.tasks.text_edit.arithmetic import equations as arithmetic
 from tests.tasks.text_edit.helpers import GAMES, ONE_PASS, brute_force, fitted, generated, parts, wandered
-from tests.twins import Wanderer, chance_for, plain_costs
+from tests.twins import RandomAgent, chance_for, plain_costs
 
 
 def assert_optimal(task, pair, steps, whole_set=True):
@@ -81,9 +80,9 @@ def test_merged_and_closed_form_costs_equal_plain_rollouts(name):
     states = wandered(space, seeds=1)[:10]
     chance = chance_for(space).uniform("candidate", states, len(space.slots))
     actions = np.stack([reference.act(states), space.sample(states, chance)], axis=1)
-    for driver in (reference, Wanderer(space, 1)):
-        plain = plain_costs(space, loss, states, actions, driver)
-        np.testing.assert_allclose(cost_to_go(space, loss, states, actions, driver, Shortcuts()), plain)
+    for agent in (reference, RandomAgent(space, 1)):
+        plain = plain_costs(space, loss, states, actions, agent)
+        np.testing.assert_allclose(cost_to_go(space, loss, states, actions, agent, RollOutShortcuts()), plain)
 
 
 def test_a_harmful_edit_has_regret_even_if_it_can_be_repaired():

@@ -1,10 +1,9 @@
 import numpy as np
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 from rapidfuzz.distance import Indel, Levenshtein
 
-from l2s.tasks.text_edit.scripts import script
+from l2s.tasks.text_edit.games.scripts import script
 
 rows = st.lists(st.integers(3, 5), max_size=8)
 

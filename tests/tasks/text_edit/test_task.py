@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import l2s
-from l2s.search.predictor import Predictor
+from l2s.policies.predictor import Predictor
 from tests.tasks.text_edit.helpers import SMALL, fitted, shouting
 
 PAIRS = shouting(150)

@@ -5,8 +5,8 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from l2s.errors import UserError
-from l2s.task import Example
+from l2s.core.errors import UserError
+from l2s.core.task import Example
 from l2s.tasks.timeline import Timeline
 from l2s.tasks.timeline.encoder import _estimate, _grow
 from l2s.tasks.timeline.events import Event, Sentence

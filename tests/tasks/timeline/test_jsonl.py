@@ -4,8 +4,8 @@ import unicodedata
 import numpy as np
 import pytest
 
-from l2s.errors import UserError
-from l2s.files.text import Reading
+from l2s.core.errors import UserError
+from l2s.core.reading import Reading
 from l2s.tasks.timeline import Timeline
 from l2s.tasks.timeline.jsonl import read_events
 

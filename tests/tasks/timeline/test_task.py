@@ -9,9 +9,10 @@ import numpy as np
 import pytest
 
 import l2s
-from l2s.errors import UserError
-from l2s.files.text import STDIN, Reading
-from l2s.runs.config import Flags, read_config, resolve
+from l2s.config.flags import Flags, read_config
+from l2s.config.setup import resolve
+from l2s.core.errors import UserError
+from l2s.core.reading import STDIN, Reading
 from l2s.tasks.timeline.events import Sentence
 from l2s.tasks.timeline.task import Options
 
@@ -154,7 +155,7 @@ def test_a_sample_keeps_its_order_and_its_judgements(task, training):
     stream, judged = example = task.training_set(training)[0]
     assert len(task.training_set(training)) == 12
     marked = example._replace(input=stream._replace(document=np.arange(130)))
-    sample, sampled = task.vary(marked, np.random.default_rng(0))
+    sample, sampled = task.augment(marked, np.random.default_rng(0))
     rows = sample.document
     assert len(rows) == 30 and (np.diff(rows) > 0).all()
     for place, row in enumerate(rows):
@@ -169,7 +170,7 @@ def test_focus_draws_likelier_sentences_and_zero_draws_evenly(task, training):
 
     def share_with_nuggets(focus):
         sampler = task._having(options=Options(sample_size=30, focus=focus))
-        return np.mean([np.diff(sampler.vary(example, rng).target.starts) > 0 for _ in range(40)])
+        return np.mean([np.diff(sampler.augment(example, rng).target.starts) > 0 for _ in range(40)])
 
     overall = np.mean(np.diff(example.target.starts) > 0)
     assert share_with_nuggets(0) == pytest.approx(overall, abs=0.05)

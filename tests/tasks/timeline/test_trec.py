@@ -3,8 +3,8 @@ import shutil
 
 import pytest
 
-from l2s.errors import UserError
-from l2s.files.text import Reading
+from l2s.core.errors import UserError
+from l2s.core.reading import Reading
 from l2s.tasks.timeline import Timeline
 from l2s.tasks.timeline.trec import read_trec
 

@@ -1,0 +1,32 @@
+# The public API. lazy_loader reads this file, and imports each name on its first use.
+
+from .algorithms.base import Algorithm as Algorithm
+from .core.errors import UserError as UserError
+from .core.scorer import ListScorer as ListScorer, Scorer as Scorer
+from .core.space import (
+    ListedSpace as ListedSpace,
+    Loss as Loss,
+    Paths as Paths,
+    Reference as Reference,
+    SlottedSpace as SlottedSpace,
+    States as States,
+)
+from .core.task import Example as Example, Task as Task
+from .core.views import (
+    Featured as Featured,
+    Positioned as Positioned,
+    Rows as Rows,
+    stable_hash as stable_hash,
+)
+from .decoding.base import Decoder as Decoder, Prediction as Prediction
+from .encoders.base import Encoder as Encoder
+from .objectives.base import Objective as Objective
+from .plugins.simple import SimpleTask as SimpleTask
+from .policies.base import Learner as Learner, Policy as Policy
+from .policies.network import NetworkPolicy as NetworkPolicy
+from .runs.checking import check as check
+from .runs.demos import demos as demos
+from .runs.run import Run as Run, load as load
+from .runs.training import train as train
+from .search.batch import CostSensitiveBatch as CostSensitiveBatch
+from .search.search import Search as Search

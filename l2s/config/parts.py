@@ -1,0 +1,64 @@
+"""Finds a task's policy, and rebuilds the parts of a stored run."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from l2s.core.errors import UserError, unknown
+from l2s.core.options import changed
+from l2s.core.task import TASKS, Task
+from l2s.encoders.base import ENCODERS
+from l2s.files.store import Model, Store
+from l2s.policies.base import POLICIES, Policy, PolicySpec
+from l2s.policies.predictor import Ensemble
+
+DEFAULT_ENCODER = "bilstm"
+
+
+def policy_class(task: Task, named: Any) -> type[Policy]:
+    """One of the task's own policies, or any that the registry finds."""
+    if isinstance(named, str) and named.isidentifier() and not Path(f"{named}.py").is_file():
+        known = [*task.policies(), *POLICIES.installed()]
+        if named not in known:
+            raise unknown("policy", named, set(known))
+    return POLICIES.find_class(task.policies().get(named, named))
+
+
+def policy_name(task: Task, kind: type[Policy]) -> str:
+    """What the task calls the class, or else the registry."""
+    own = (kind, f"{kind.__module__}:{kind.__name__}")
+    return next((name for name, found in task.policies().items() if found in own), POLICIES.name(kind))
+
+
+def policy_family(task: Task, kind: type[Policy]) -> str:
+    """The name of the nearest of the task's policies that the class is or derives from."""
+    names = [policy_name(task, base) for base in kind.__mro__]
+    return next((name for name in names if name in task.policies()), names[0])
+
+
+def stored_task(store: Store, named: Any) -> Task:
+    """A run's task, with the run's options."""
+    record = store.record()
+    task = TASKS.load(TASKS.recorded(record["task"], named, store.path))
+    return task._having(options=changed(task.options, record["settings"]["task"]))
+
+
+def stored_policy(store: Store, task: Task, named: Mapping[str, Any]) -> PolicySpec:
+    """A run's policy. `named` has the `policy` and the `encoder` where they are not installed."""
+    record, policy, encoder = store.record(), named.get("policy"), None
+    if record["policy"] not in task.policies():
+        policy = POLICIES.recorded(record["policy"], policy, store.path)
+    elif (
+        policy not in (None, record["policy"])
+        and policy_name(task, policy_class(task, policy)) != record["policy"]
+    ):
+        raise UserError(f"{store.path} was trained with the policy {record['policy']!r}.")
+    kind = policy_class(task, policy or record["policy"])
+    if kind.takes_encoder:
+        found = ENCODERS.recorded(record.get("encoder", DEFAULT_ENCODER), named.get("encoder"), store.path)
+        encoder = changed(ENCODERS.load(found), record["settings"].get("encoder", {}))
+    return PolicySpec(kind, changed(kind.options, record["settings"]["policy"]), encoder)
+
+
+def stored_ensemble(model: Model, untrained: Policy) -> Ensemble:
+    return Ensemble(list(map(untrained.with_weights, model.weights)), model.shares)

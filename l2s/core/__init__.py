@@ -1,0 +1,1 @@
+"""The contracts: states, spaces, references, losses, tasks, errors and the registry."""

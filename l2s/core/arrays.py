@@ -1,0 +1,53 @@
+"""Array types, the decorators of compiled kernels, and a few operations on arrays."""
+
+from collections.abc import Callable, Mapping
+from typing import Any, TypeVar, cast
+
+import numba
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+Bools = NDArray[np.bool_]
+Ints = NDArray[np.integer[Any]]
+Floats = NDArray[np.floating[Any]]
+Weights = Mapping[str, Array]
+
+_F = TypeVar("_F", bound=Callable[..., Any])
+
+
+def kernel(function: _F) -> _F:
+    """Compile with numba, cached on disk.
+
+    Keep kernels that call each other in one file: the cache does not notice a change in another file.
+    """
+    return cast(_F, numba.njit(cache=True, error_model="numpy")(function))
+
+
+def summing_kernel(function: _F) -> _F:
+    """A kernel whose sums may be reordered, which lets dot products use vector instructions."""
+    return cast(_F, numba.njit(cache=True, error_model="numpy", fastmath={"reassoc", "nsz"})(function))
+
+
+def starts_of(lengths: Any) -> Ints:
+    """Where each of a row of segments starts, and last their total length: [len(lengths) + 1]."""
+    starts = np.zeros(len(lengths) + 1, np.int64)
+    np.cumsum(lengths, out=starts[1:], dtype=np.int64)
+    return starts
+
+
+def ranges(firsts: Ints, lengths: Ints) -> Ints:
+    """The concatenation of `range(first, first + length)` for each pair."""
+    return np.asarray(np.repeat(firsts - starts_of(lengths)[:-1], lengths) + np.arange(lengths.sum()))
+
+
+def nested(parts: Mapping[str, Weights]) -> Weights:
+    """Several sets of arrays as one, each under its name."""
+    return {f"{part}/{name}": array for part, arrays in parts.items() for name, array in arrays.items()}
+
+
+def within(part: str, arrays: Weights) -> Weights:
+    """One of the sets that `nested` joined."""
+    return {
+        key.removeprefix(f"{part}/"): array for key, array in arrays.items() if key.startswith(f"{part}/")
+    }

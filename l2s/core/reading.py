@@ -1,0 +1,95 @@
+"""Lines of text from a file, and what to do about a broken record."""
+
+import gzip
+import io
+import sys
+import zlib
+from collections.abc import Iterator
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from l2s.core.errors import UserError
+from l2s.core.options import Size
+
+STDIN = Path("-")
+
+
+@dataclass(frozen=True)
+class Limits:
+    max_line_length: Size = 1_000_000  # the most characters in a line of a file
+    max_tokens: Size = 2_000  # the most tokens in an example of a file
+
+
+@dataclass
+class Reading:
+    """How files are to be read, and what was left out of them."""
+
+    labelled: bool = True  # whether every record must have its target
+    skip_bad: bool = False
+    limits: Limits = field(default_factory=Limits)
+    skipped: list[str] = field(default_factory=list)
+
+    def fault(self, path: Path, line: int, cause: str) -> None:
+        """Report a broken record. If this returns, the reader leaves the record out and goes on."""
+        message = f"{place(path, line)}: {cause}."
+        if not self.skip_bad:
+            raise UserError(message + (" --skip-bad leaves broken records out." if self.labelled else ""))
+        self.skipped.append(message)
+
+    def fits(self, path: Path, line: int, tokens: int) -> bool:
+        """Whether an example is within the limit on tokens. If not, it is a broken record."""
+        if tokens > self.limits.max_tokens:
+            limit = self.limits.max_tokens
+            self.fault(
+                path, line, f"{tokens} tokens, and the limit is {limit} (raise it with --set max_tokens=N)"
+            )
+        return tokens <= self.limits.max_tokens
+
+    def lines(self, path: Path) -> Iterator[tuple[int, str]]:
+        """Numbered lines without their ends, as they arrive. `-` is standard input."""
+        limit = self.limits.max_line_length
+        try:
+            with ExitStack() as stack:
+                text = _open(path, stack)
+                for number, line in enumerate(iter(lambda: text.readline(limit + 1), ""), 1):
+                    line = line.removesuffix("\n")
+                    if len(line) > limit:
+                        raise UserError(
+                            f"{place(path, number)}: the line is longer than {limit} characters "
+                            "(raise the limit with --set max_line_length=N)."
+                        )
+                    if not line.isascii() or "\0" in line:
+                        _require_utf8(path, number, line)
+                        line = line.removeprefix("\ufeff")  # where files were joined
+                    yield number, line
+        except (OSError, EOFError, zlib.error) as error:
+            raise UserError(f"Cannot read {path}: {getattr(error, 'strerror', None) or error}.") from None
+
+
+def left_out(skipped: list[str]) -> str:
+    return f"Left out {len(skipped)} broken record(s). The first: {skipped[0]}"
+
+
+def place(path: Path, line: int) -> str:
+    return f"{'standard input' if path == STDIN else path}, line {line}"
+
+
+def extension(path: Path) -> str:
+    """The lower-cased ending that names the format, `.gz` aside."""
+    return Path(path.name.lower().removesuffix(".gz")).suffix
+
+
+def _open(path: Path, stack: ExitStack) -> io.TextIOWrapper:
+    if path == STDIN:
+        text = io.TextIOWrapper(sys.stdin.buffer, "utf-8-sig", "surrogateescape")
+        stack.callback(text.detach)
+        return text
+    opener = gzip.open if path.suffix.lower() == ".gz" else open
+    return stack.enter_context(opener(path, "rt", encoding="utf-8-sig", errors="surrogateescape"))
+
+
+def _require_utf8(path: Path, number: int, line: str) -> None:
+    # Bad bytes arrive as lone surrogates, so that the message can name their line. NULs mean UTF-16.
+    if "\0" in line or line.encode("utf-8", "ignore").decode() != line:
+        raise UserError(f"{place(path, number)}: the text is not UTF-8. Save the file as UTF-8.")

@@ -1,0 +1,252 @@
+"""The contract of a task: its files, its search space, its loss, its references and its metrics."""
+
+import copy
+import inspect
+from abc import ABC, abstractmethod
+from collections import ChainMap
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from functools import cached_property, partial
+from itertools import takewhile
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Self
+
+import numpy as np
+
+from l2s.core.arrays import Ints
+from l2s.core.errors import UserError, returned
+from l2s.core.jsonl import json_line, read_records
+from l2s.core.options import NoOptions
+from l2s.core.reading import Reading
+from l2s.core.registry import Registry
+from l2s.core.space import Loss, Reference, Space, States
+from l2s.core.splits import find_splits
+
+if TYPE_CHECKING:
+    from l2s.policies.predictor import Predictor
+
+LINEAR = "l2s.policies.linear:Linear"
+NEURAL = "l2s.policies.neural:Neural"
+
+FORMER_NAMES = {"goals": "metric_directions", "vary": "augment", "varies": "augments"}
+
+
+class Example(NamedTuple):
+    input: Any
+    target: Any = None
+
+
+class Task(ABC):
+    """A task in its batched form. Only the three `make_` methods are required."""
+
+    options: Any = NoOptions()
+    """A frozen dataclass that holds the defaults. `--set` reaches its fields."""
+
+    fitted: Mapping[str, Any] = {}
+    """What `fit` returned. It is kept in the run directory."""
+
+    prediction_options: tuple[str, ...] = ()
+    """The options that may be changed for a trained run."""
+
+    generator_options: tuple[str, ...] = ()
+    """The options that only shape generated examples."""
+
+    fixed_options: tuple[str, ...] = ()
+    """The options that must equal those of a run given to `--init-from` or `--reference`."""
+
+    needs_targets: bool = True
+
+    def __init_subclass__(cls) -> None:
+        """A hook that was renamed may be defined, and called, by either name."""
+        super().__init_subclass__()
+        mixins = takewhile(lambda base: not issubclass(base, Task), cls.__mro__[1:])
+        own = ChainMap(*(dict(vars(base)) for base in (cls, *mixins)))
+        for old, new in FORMER_NAMES.items():
+            if old in own and new not in own and getattr(cls, new) is getattr(super(cls, cls), old):
+                setattr(cls, new, own[old])
+            elif new in own and old not in own and _same_kind(own[new], vars(Task)[new]):
+                setattr(cls, old, own[new])
+
+    # Search
+
+    @abstractmethod
+    def make_space(self, inputs: Sequence[Any]) -> Space:
+        """The space of a batch of encoded inputs."""
+
+    @abstractmethod
+    def make_loss(self, space: Any, targets: Sequence[Any]) -> Loss:
+        """The training loss in a space that `make_space` made."""
+
+    @abstractmethod
+    def make_reference(self, name: str, space: Any, targets: Sequence[Any]) -> Reference:
+        """One of `references`, in a space that `make_space` made."""
+
+    def references(self) -> Collection[str]:
+        """The names of its references, the default first."""
+        return ("default",)
+
+    def policies(self) -> Mapping[str, Any]:
+        """The policies that fit it, the default first, each as a class or as `module:Class`."""
+        return {"linear": LINEAR}
+
+    def default_algo(self) -> str:
+        return "lols"
+
+    def option_defaults(self, generated: bool) -> Mapping[str, Any]:
+        """Defaults for its own options that depend on whether the run has data of the user's."""
+        return {}
+
+    def unused_options(self) -> Mapping[str, str]:
+        """Its options that its other options leave without effect, each with the reason."""
+        return {}
+
+    def defaults(self, algo: str, policy: str, generated: bool) -> Mapping[str, Any]:
+        """Its own defaults for `epochs` or `minutes`, `objective`, and settings of the policy or algorithm.
+
+        `generated` says that the run has no data of the user's.
+        """
+        return {}
+
+    def data_defaults(self, examples: Sequence[Example], algo: str, policy: str) -> Mapping[str, Any]:
+        """Defaults chosen from the training set, for `epochs` and any setting. The run reports them."""
+        return {}
+
+    # Examples
+
+    def generate(self, split: str, rng: np.random.Generator) -> Sequence[Any]:
+        """Examples for "train", "dev" or "test", for a run without data."""
+        raise UserError("This task generates no examples. Give it some with --data or --train.")
+
+    def read(self, path: Path, reading: Reading) -> Sequence[Any]:
+        """The examples in a file; by default JSON lines with `input` and `target`."""
+        return [Example(*record) for record in read_records(path, reading)]
+
+    def read_folder(self, folder: Path, reading: Reading) -> Mapping[str, Sequence[Any]]:
+        """The examples under `--data`: "train", and "dev" and "test" if it holds them."""
+        return {split: self.read(path, reading) for split, path in find_splits(folder).items()}
+
+    def fit(self, examples: Sequence[Example]) -> Mapping[str, Any]:
+        """What it learns from the training set, such as vocabularies: JSON values and arrays, by name.
+
+        When a run builds on an earlier one, `self.fitted` holds that run's, and ids must keep their meaning.
+        """
+        return {}
+
+    def encode(self, inputs: Sequence[Any]) -> Sequence[Any]:
+        """The inputs as `make_space` takes them. What never changes in search is computed here, once."""
+        return inputs
+
+    def size(self, encoded: Any) -> int:
+        """About how long an input's episodes are. Batches hold inputs of similar size."""
+        return 1
+
+    def training_set(self, examples: Sequence[Example]) -> Sequence[Example]:
+        """The examples that one epoch goes through, with encoded inputs."""
+        inputs = self.encode([example.input for example in examples])
+        return [Example(encoded, example.target) for encoded, example in zip(inputs, examples, strict=True)]
+
+    augments: bool = False
+    """Whether to call `augment`."""
+
+    def augment(self, example: Example, rng: np.random.Generator) -> Example:
+        """Data augmentation: a variant of an example of `training_set`, drawn anew in every epoch."""
+        return example
+
+    # Scores
+
+    def metric_directions(self) -> Mapping[str, Literal["max", "min"]]:
+        """The better direction of its metrics. The first chooses the best epoch on dev."""
+        return {"loss": "min"}
+
+    def metrics(self, examples: Sequence[Example], outputs: Sequence[Any]) -> Mapping[str, float]:
+        """Scores of the outputs, with proportions as percentages. A task with none reports its mean loss."""
+        return {}
+
+    def baselines(self, inputs: Sequence[Any]) -> Mapping[str, Sequence[Any]]:
+        """The outputs of trivial systems, by name, to be scored beside the policy."""
+        return {}
+
+    def remarks(self, examples: Sequence[Example]) -> Sequence[str]:
+        """Sentences about the training set that the user should see."""
+        return ()
+
+    def warnings(self, examples: Sequence[Example], outputs: Sequence[Any]) -> Sequence[str]:
+        """Sentences about what is wrong with the trained policy's outputs on dev."""
+        return ()
+
+    def tune(self, predictor: "Predictor", dev: Sequence[Example]) -> Mapping[str, Any]:
+        """Entries for `fitted` that are chosen on dev after training, such as a threshold.
+
+        The predictor, here and in `predict_file`, offers `predict(inputs)`, `agent(space)` and `is_greedy`.
+        """
+        return {}
+
+    # Predictions
+
+    def accept(self, value: Any) -> Any:
+        """An input, from the form in which a Python caller gives it."""
+        return value
+
+    def accept_example(self, item: Any) -> Example:
+        """An example, from an `Example`, an (input, target) pair, or a bare input if no target is needed."""
+        if not isinstance(item, Example) and not self.needs_targets:
+            item = Example(item)
+        if not isinstance(item, tuple | list) or len(item) != 2:
+            raise UserError(
+                f"An example is not a pair of an input and a target: {item!r:.80}. "
+                "If the task has no targets, set `needs_targets = False` in it."
+            )
+        return Example(self.accept(item[0]), item[1])
+
+    def json_fields(self, input: Any, output: Any) -> dict[str, Any]:
+        """The `input` and `output` of `--format jsonl`, and any more. `accept` must take that input."""
+        return {"input": input, "output": output}
+
+    def format(self, input: Any, output: Any) -> str:
+        """A prediction as `l2s predict` writes it, with its line ends."""
+        return json_line(self.json_fields(input, output))
+
+    def predict_file(self, predictor: "Predictor", path: Path, reading: Reading) -> Iterator[str]:
+        """The text that `l2s predict` writes for a file. Each piece is flushed as it comes."""
+        inputs = [example.input for example in self._as_examples(self.read(path, reading))]
+        yield "".join(map(self.format, inputs, predictor.predict(inputs)))
+
+    goals, vary, varies = metric_directions, augment, augments
+
+    # Used by the framework
+
+    def _as_examples(self, items: Sequence[Any]) -> list[Example]:
+        return list(map(self.accept_example, returned("read` or `generate", items, Iterable)))
+
+    def _with_reference(self, function: Callable[..., Any]) -> Self:
+        """A copy whose only reference, named "function", is `function(space, targets, states)`."""
+        return self._having(
+            references=lambda: ("function",),
+            make_reference=lambda name, space, targets: _FunctionReference(partial(function, space, targets)),
+        )
+
+    def _having(self, **attributes: Any) -> Self:
+        """A copy with other `options` or `fitted`, and without what it had cached."""
+        task = copy.copy(self)
+        for name in list(vars(task)):
+            if isinstance(getattr(type(task), name, None), cached_property):
+                delattr(task, name)
+        vars(task).update(attributes)
+        return task
+
+
+TASKS: Registry[Task] = Registry(Task, "task", "l2s.tasks", "--task")
+
+
+class _FunctionReference(Reference):
+    def __init__(self, function: Callable[[States], Any]) -> None:
+        self.function = function
+
+    def best(self, states: States) -> Ints:
+        return np.asarray(self.function(states), np.int32).reshape(len(states), 1, -1)
+
+
+def _same_kind(own: Any, hook: Any) -> bool:
+    """Whether an attribute is the hook, and not a plugin's helper from before the hook had that name."""
+    if not inspect.isfunction(hook):
+        return isinstance(own, bool | property)
+    return inspect.isfunction(own) and own.__code__.co_argcount == hook.__code__.co_argcount

@@ -1,0 +1,71 @@
+"""Scores, traces and any other values as text for people."""
+
+import dataclasses
+import re
+from collections.abc import Iterable, Mapping, Sequence, Set
+from functools import cached_property, partial
+from typing import Any
+
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+_ADDRESS = re.compile(r" at 0x[0-9a-fA-F]+")
+_SHOWN = 200  # characters of a value in a message
+_DEPTH = 100  # of a value's text, well within Python's limit on recursion
+
+
+def printable(text: str) -> str:
+    """The text with its control characters spelled out, so that a terminal does not obey them."""
+    return _CONTROL.sub(lambda match: repr(match[0])[1:-1], text)
+
+
+def number(value: float) -> str:
+    return f"{value:.2f}" if abs(value) >= 10 or value == 0 else f"{value:.3f}"
+
+
+def scores_line(scores: Mapping[str, float]) -> str:
+    return "  ".join(f"{name} {number(value)}" for name, value in scores.items())
+
+
+def trace_lines(steps: Iterable[tuple[str, str, float]]) -> str:
+    return "".join(
+        printable(f"{state}  ->  {action}  ({confidence:.2f})") + "\n" for state, action, confidence in steps
+    )
+
+
+def shown(value: Any) -> str:
+    text = as_text(value)
+    return text if len(text) <= _SHOWN else f"{text[:_SHOWN]}..."
+
+
+def as_text(value: Any, within: tuple[int, ...] = ()) -> str:
+    """Like `repr`, but the same in every process: sets are sorted and objects show their fields."""
+    if type(value) in (str, int, float):
+        return repr(value)
+    if id(value) in within or len(within) > _DEPTH:
+        return "..."
+    text = partial(as_text, within=(*within, id(value)))
+    if type(value).__module__ == "numpy" and hasattr(value, "tolist"):
+        return text(value.tolist())
+    if isinstance(value, Set):
+        return "{" + ", ".join(sorted(map(text, value))) + "}" if value else "set()"
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{text(key)}: {text(item)}" for key, item in value.items()) + "}"
+    if isinstance(value, list):
+        return f"[{', '.join(map(text, value))}]"
+    if isinstance(value, tuple) and not hasattr(value, "_fields"):
+        return f"({', '.join(map(text, value))}{',' * (len(value) == 1)})"
+    if (names := _field_names(value)) is not None:
+        fields = (f"{name}={text(getattr(value, name, None))}" for name in names)
+        return f"{type(value).__name__}({', '.join(fields)})"
+    return _ADDRESS.sub("", repr(value))
+
+
+def _field_names(value: Any) -> Sequence[str] | None:
+    kind: Any = type(value)
+    if isinstance(value, tuple):
+        return kind._fields  # type: ignore[no-any-return]
+    if dataclasses.is_dataclass(kind):
+        return [field.name for field in dataclasses.fields(kind)]
+    if kind.__repr__ is object.__repr__:
+        names = [*getattr(value, "__dict__", ()), *getattr(kind, "__slots__", ())]
+        return [name for name in names if not isinstance(getattr(kind, name, None), cached_property)]
+    return None

@@ -1,0 +1,39 @@
+"""The contract of a decoder, and what it predicts."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from l2s.core.arrays import Floats
+from l2s.core.registry import Registry
+from l2s.core.scorer import Scorer
+from l2s.core.space import Paths, Space
+
+
+@dataclass(frozen=True)
+class Decoder(ABC):
+    """Proposes paths, from which prediction takes the best. Its fields are its settings."""
+
+    @abstractmethod
+    def decode(self, space: Space, scorer: Scorer, only_best: bool) -> tuple[Paths, Floats | None]:
+        """At least one whole path for each input, and the log-probability [N] of each action if it is known.
+
+        `only_best` says that only each input's most probable path is wanted, so others may be left out.
+        """
+
+    def paths_per_input(self) -> int:
+        """About how many it holds at once. Batches are that many times smaller."""
+        return 1
+
+
+DECODERS: Registry[Decoder] = Registry(Decoder, "decoder", "l2s.decoders", "--decoder")
+
+
+@dataclass(frozen=True)
+class Prediction:
+    output: Any
+    score: float  # the log-probability of its actions
+    loss: float | None = None  # if the task needs no target to tell
+    annotations: Mapping[str, Any] = field(default_factory=dict)  # such as entities, with their confidence
+    alternatives: Sequence["Prediction"] = ()  # with `n_best`: the best different outputs, this one first

@@ -1,0 +1,164 @@
+"""Prediction: a trained policy under a decoder, in batches."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from l2s.core.arrays import Floats, Ints
+from l2s.core.scorer import Scorer
+from l2s.core.space import Agent, ListedSpace, Paths, Space
+from l2s.core.task import Task
+from l2s.core.text import as_text
+from l2s.core.trajectory import Step, Trajectory
+from l2s.decoding.base import Decoder, Prediction
+from l2s.decoding.greedy import Greedy
+from l2s.files.store import Model
+from l2s.policies.base import Policy
+from l2s.search.mixtures import ScorerMixture
+from l2s.search.rollin import path_losses
+from l2s.search.streams import RandomStreams
+
+# Bounds on one batch. Its paths are kept whole, and a state may be as large as its input, hence the square.
+_MOST_INPUTS, _MOST_SIZE, _MOST_SQUARED = 2048, 1 << 15, 1 << 24
+_SPARE = 8  # up to this many paths an input, batches keep their size
+
+
+@dataclass(frozen=True)
+class Ensemble:
+    """The learned policy: one set of weights, or under SEARN a stochastic mixture of several."""
+
+    members: Sequence[Policy]
+    shares: Sequence[float] = (1.0,)
+    frozen: bool = False  # whether the members' weights will stay as they are
+
+    def bind(self, space: Space, streams: RandomStreams) -> tuple[Scorer, Scorer]:
+        """The mixture in a space, and its newest member, which names candidates and labels."""
+        scorers = [member.bind(space) for member in self.members]
+        if not any(self.shares[:-1]):
+            return scorers[-1], scorers[-1]
+        return ScorerMixture(scorers, self.shares, streams, "member"), scorers[-1]
+
+    def model(self, task: Task) -> Model:
+        """As the run directory stores it."""
+        weights = [member.weights() for member in self.members]
+        return Model(task.fitted, self.members[0].fitted, weights, list(self.shares))
+
+
+class _Ranked(NamedTuple):
+    """A decoder's paths by input, the best first."""
+
+    paths: Paths
+    log_probs: Any  # [N] of their actions, if they were needed
+    losses: Floats | None  # [P] if they were needed, and need no target
+
+
+@dataclass(frozen=True)
+class Predictor:
+    task: Task
+    ensemble: Ensemble
+    decoder: Decoder = field(default_factory=Greedy)
+
+    @property
+    def is_greedy(self) -> bool:
+        return self.decoder == Greedy()
+
+    def bind(self, space: Space) -> tuple[Scorer, Scorer]:
+        # A mixture's draws depend on the step alone, so an input's output does not depend on its batch.
+        return self.ensemble.bind(space, RandomStreams(0, 0, np.zeros(len(space.start()), np.int64)))
+
+    def agent(self, space: Space) -> Agent:
+        """The policy in a space that the task made. Its `act(states)` takes the greedy actions."""
+        return self.bind(space)[0]
+
+    def decode(self, space: Space) -> Paths:
+        """The best path of each input."""
+        return self._ranked(space, self.bind(space)).paths
+
+    def predict(self, inputs: Sequence[Any]) -> list[Any]:
+        """The output for each input."""
+        return self.in_batches(self.task.encode(inputs), lambda space, _: space.outputs(self.decode(space)))
+
+    def predictions(self, inputs: Sequence[Any], n_best: int | None = None) -> list[Prediction]:
+        """The output for each input, with its score and, if `n_best` is given, its alternatives."""
+        return self.in_batches(self.task.encode(inputs), lambda space, _: self._predictions(space, n_best))
+
+    def trace(self, inputs: Sequence[Any]) -> list[Trajectory]:
+        """The steps by which each output comes about."""
+        return self.in_batches(self.task.encode(inputs), lambda space, _: self._trace(space))
+
+    def in_batches(self, encoded: Sequence[Any], job: Callable[[Space, Ints], Sequence[Any]]) -> list[Any]:
+        return in_batches(self.task, encoded, job, self.decoder.paths_per_input())
+
+    def _ranked(
+        self, space: Space, scorers: tuple[Scorer, Scorer], scored: bool = False, several: bool = False
+    ) -> _Ranked:
+        by_loss, count = not self.task.needs_targets, len(space.start())
+        paths, log_probs = self.decoder.decode(space, scorers[0], not (by_loss or several))
+        losses = None
+        if scored or not np.array_equal(paths.ends.example, np.arange(count)):
+            if log_probs is None:
+                log_probs = (
+                    scorers[0].log_prob(paths.states, paths.actions) if len(paths.states) else np.zeros(0)
+                )
+            totals = np.bincount(paths.path, log_probs, len(paths.ends))
+            losses = path_losses(self.task.make_loss(space, [None] * count), paths) if by_loss else None
+            order = np.lexsort([-totals, *([] if losses is None else [losses]), paths.ends.example])
+            if not several:
+                order = order[np.unique(paths.ends.example[order], return_index=True)[1]]
+            paths, log_probs = paths.take(order), log_probs[paths.steps(order)]
+            losses = None if losses is None else losses[order]
+        if isinstance(space, ListedSpace) and space.has_labels:
+            rows = space.takes_label(paths.actions[:, 0])
+            if rows.any():
+                paths.actions[rows] = scorers[1].label(paths.states[rows], paths.actions[rows])
+        return _Ranked(paths, log_probs, losses)
+
+    def _predictions(self, space: Space, n_best: int | None) -> list[Prediction]:
+        paths, log_probs, losses = self._ranked(space, self.bind(space), True, (n_best or 1) > 1)
+        totals = np.bincount(paths.path, log_probs, len(paths.ends)).astype(float).tolist()
+        outputs, annotations = space.outputs(paths), space.annotations(paths, np.exp(log_probs))
+        found: dict[int, dict[str, Prediction]] = {}
+        for path, example in enumerate(paths.ends.example.tolist()):
+            if len(distinct := found.setdefault(example, {})) < (n_best or 1):
+                loss = None if losses is None else float(losses[path])
+                prediction = Prediction(outputs[path], totals[path], loss, annotations[path])
+                distinct.setdefault(as_text(outputs[path]) if n_best else "", prediction)
+        ranked = (list(distinct.values()) for distinct in found.values())
+        return [replace(best[0], alternatives=best) if n_best else best[0] for best in ranked]
+
+    def _trace(self, space: Space) -> list[Trajectory]:
+        paths = self._ranked(space, scorers := self.bind(space)).paths
+        steps: list[Step] = []
+        if len(states := paths.states):
+            confidences = np.exp(scorers[1].log_prob(states, paths.actions)).tolist()
+            steps = list(map(Step, space.describe(states), space.name(states, paths.actions), confidences))
+        spans = zip(paths.starts, paths.starts[1:], space.describe(paths.ends), strict=False)
+        return [Trajectory(steps[first:last], end) for first, last, end in spans]
+
+
+def in_batches(
+    task: Task, encoded: Sequence[Any], job: Callable[[Space, Ints], Sequence[Any]], paths: int = 1
+) -> list[Any]:
+    """A result for each encoded input, from `job(space, rows)` on batches of similar size.
+
+    The job holds about `paths` paths for each input.
+    """
+    results: list[Any] = [None] * len(encoded)
+    for rows in _batches(np.fromiter(map(task.size, encoded), np.int64, len(encoded)), paths):
+        space = task.make_space([encoded[row] for row in rows.tolist()])
+        for row, result in zip(rows.tolist(), job(space, rows), strict=True):
+            results[row] = result
+    return results
+
+
+def _batches(sizes: Ints, paths: int) -> Iterator[Ints]:
+    order = sizes.argsort(kind="stable")
+    ascending = sizes[order].clip(1)
+    room = np.minimum(_MOST_SIZE // ascending, _MOST_SQUARED // ascending**2 // paths)
+    room = np.minimum(room, _SPARE * _MOST_SIZE // ascending // paths).clip(1, _MOST_INPUTS)
+    while len(order):
+        count = np.count_nonzero(room[:_MOST_INPUTS] > np.arange(min(len(room), _MOST_INPUTS)))
+        yield order[:count]
+        order, room = order[count:], room[count:]

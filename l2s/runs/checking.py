@@ -1,0 +1,68 @@
+"""`l2s check`: sets a task up as training would, and tries it."""
+
+from dataclasses import replace
+from typing import Any
+
+from l2s.config.flags import Flags
+from l2s.config.setup import resolve
+from l2s.core.errors import UserError, unknown
+from l2s.core.task import Example
+from l2s.plugins.check import check_search, check_spelling
+from l2s.plugins.simple import SimpleTask
+from l2s.plugins.trial import watched
+from l2s.runs.check_worker import check_worker, trial_of
+from l2s.runs.data import load_data
+from l2s.runs.fitting import Earlier, fit_collector, fit_policy
+from l2s.training.collector import Collector
+from l2s.training.scoring import HeldOut
+
+_OPTIONS = ("policy", "reference", "settings", "data", "train", "limit", "skip_bad", "seed")
+_EXAMPLES = 16
+
+
+def check(task: Any, **options: Any) -> dict[str, Any]:
+    """Try a task on `limit` of its training examples. The first fault raises `UserError`.
+
+    The options are these of `train`: policy, reference, settings, data, train, limit, skip_bad and seed.
+    The result has the number of `examples`, the mean `random_loss` and `reference_loss`, the number of
+    `deviations` tried from the reference's paths, and `beaten`, the percentage of examples on which one of
+    them did better. `compared` counts, for each optional hook in use, the states in which it was tested.
+    """
+    for name in options:
+        if name not in _OPTIONS:
+            raise unknown("option of check", name, _OPTIONS)
+    setup = resolve(Flags(limit=_EXAMPLES, algo="tg").updated({"task": task, **options}))
+    if setup.from_recordings:
+        raise UserError(
+            "`l2s check` needs a reference that answers in any state. Training checks demonstrations."
+        )
+    data = load_data(setup)
+    setup, earlier = setup.adapted(examples := data.splits["train"]), Earlier.of(setup)
+    collector = fit_collector(setup, data, earlier)
+    collector = replace(collector, examples=collector.examples[: setup.flags.limit])
+    policy = fit_policy(setup, collector, earlier)
+    teacher = collector.teacher
+    if isinstance(teacher.task, SimpleTask):
+        check_spelling(teacher.task)
+        if teacher.source == "default" and not teacher.task._uses("reference"):
+            collector = replace(collector, teacher=replace(teacher, source=None))
+        trial = trial_of(replace(collector, teacher=replace(collector.teacher, task=watched(teacher.task))))
+    else:
+        trial = trial_of(collector)
+    report = check_search(trial, policy)
+    _check_goals(collector, examples)
+    check_worker(collector, policy)
+    return {"examples": len(collector.examples), **report}
+
+
+def _check_goals(collector: Collector, examples: list[Example]) -> None:
+    task = collector.teacher.task
+    for name, direction in task.metric_directions().items():
+        if direction not in ("max", "min"):
+            raise UserError(f"`metric_directions` gives {name!r} {direction!r}. It must be 'max' or 'min'.")
+    if collector.teacher.source:
+        scores = HeldOut(task, examples).score_reference(collector.teacher.reference)
+        if (goal := next(iter(task.metric_directions()), None)) not in scores:
+            raise UserError(
+                f"The first metric is {goal!r}, which is not among the scores: {', '.join(scores)}."
+            )

@@ -1,0 +1,1 @@
+"""Collecting cost-sensitive examples, the training loop, checkpoints and logs."""

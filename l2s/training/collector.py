@@ -1,0 +1,135 @@
+"""Turns one chunk of examples into what the learner needs. The same code runs in process and on actors."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Protocol
+
+from l2s.algorithms.base import Algorithm
+from l2s.core.arrays import Floats, Ints
+from l2s.core.scorer import Scorer
+from l2s.core.space import Agent, Reference, Space, States
+from l2s.core.task import Example, Task
+from l2s.policies.predictor import Ensemble, Predictor
+from l2s.search.demonstrations import Recorded, Recording
+from l2s.search.references import CountedReference, NoisyReference, PolicyReference, narrowed
+from l2s.search.search import Search
+from l2s.search.streams import RandomStreams
+
+
+@dataclass(frozen=True)
+class Job:
+    algorithm: Algorithm
+    epoch: int
+    ids: Ints  # the chunk's indices in the training set
+    progress: float = 0.0  # the fraction of the run's budget that is used
+
+
+@dataclass(frozen=True)
+class ChunkResult:
+    prepared: Any  # for `Learner.update`
+    states: int
+    ties: int
+    evaluations: int  # states in which the learned policy was asked
+    queries: int  # states in which the reference was asked
+    worker: str | None = None  # the actor that did it
+    cpu_s: float = 0.0  # spent outside the training process
+
+
+@dataclass(frozen=True)
+class Teacher:
+    """Makes the run's reference for a batch."""
+
+    task: Task
+    source: str | Predictor | None  # the name of one of the task's, a trained run, or no reference at all
+    noise: float
+    seed: int
+    known: tuple[int, ...] | None = None  # the sizes of the slots that a trained run knows
+
+    def reference(self, space: Space, targets: Sequence[Any], ids: Ints) -> Reference:
+        if self.source is None:
+            return _NoReference()
+        if isinstance(self.source, str):
+            true = self.task.make_reference(self.source, space, targets)
+        else:
+            true = PolicyReference(*self.source.bind(narrowed(space, self.known)))
+        # The pass is left out: a noisy reference is one fixed policy, whose errors do not average away.
+        return (
+            NoisyReference(space, true, self.noise, RandomStreams(self.seed, 0, ids)) if self.noise else true
+        )
+
+
+@dataclass(frozen=True)
+class Collector:
+    teacher: Teacher
+    examples: Sequence[Example]  # the encoded training set
+    needs_rivals: bool = False  # as the objective says
+    recordings: Sequence[Recording] | None = None  # for each example, if they take the reference's place
+
+    def search(self, epoch: int, ids: Ints, ensemble: Ensemble | None) -> Search:
+        """The chunk, ready for an algorithm. Without a policy, only the reference can act."""
+        task, streams = self.teacher.task, RandomStreams(self.teacher.seed, epoch, ids)
+        chunk = [self.examples[index] for index in ids]
+        # By their former names, which a plugin may also set on an instance.
+        if (task.varies or task.augments is True) and not self.recordings:
+            chunk = [task.vary(example, streams.generator("vary", row)) for row, example in enumerate(chunk)]
+        space, targets = task.make_space([input for input, _ in chunk]), [target for _, target in chunk]
+        learned: Any = (None, None) if ensemble is None else ensemble.bind(space, streams)
+        if self.recordings:
+            reference: Reference = Recorded(space, [self.recordings[index] for index in ids])
+        else:
+            reference = self.teacher.reference(space, targets, ids)
+        loss = task.make_loss(space, targets)
+        return Search(space, loss, reference, learned[0], learned[1], streams, self.needs_rivals)
+
+    def work(self, job: Job, ensemble: Ensemble) -> ChunkResult:
+        search = self.search(job.epoch, job.ids, ensemble)
+        policy, counted = _Counted(search.learned, search.scorer), CountedReference(search.reference)
+        reference = search.reference if self.recordings else counted
+        batch = job.algorithm.collect(
+            replace(search, reference=reference, learned=policy, scorer=policy, progress=job.progress)
+        )
+        prepared = ensemble.members[-1].prepare(search.space, batch)
+        return ChunkResult(
+            prepared, len(batch.states), int(batch.ties.sum()), policy.evaluations, counted.queries
+        )
+
+
+class Pool(Protocol):
+    """Where jobs are done."""
+
+    def run(self, jobs: Sequence[Job], ensemble: Ensemble) -> list[ChunkResult]:
+        """A result for each job, in order."""
+
+
+@dataclass(frozen=True)
+class InProcess:
+    collector: Collector
+
+    def run(self, jobs: Sequence[Job], ensemble: Ensemble) -> list[ChunkResult]:
+        return [self.collector.work(job, ensemble) for job in jobs]
+
+
+class _Counted(Scorer):
+    def __init__(self, agent: Agent, scorer: Scorer) -> None:
+        self.agent, self.scorer, self.evaluations = agent, scorer, 0
+
+    def act(self, states: States) -> Ints:
+        self.evaluations += len(states)
+        return self.agent.act(states)
+
+    def top(self, states: States, k: int) -> tuple[Ints, Floats]:
+        self.evaluations += len(states)
+        return self.scorer.top(states, k)
+
+    def log_prob(self, states: States, actions: Ints) -> Floats:
+        self.evaluations += len(states)
+        return self.scorer.log_prob(states, actions)
+
+    def sample(self, states: States, uniform: Floats, temperature: float) -> tuple[Ints, Floats]:
+        self.evaluations += len(states)
+        return self.scorer.sample(states, uniform, temperature)
+
+
+class _NoReference(Reference):
+    def best(self, states: States) -> Ints:
+        raise AssertionError("a run without a reference asked for one")

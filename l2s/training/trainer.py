@@ -1,0 +1,253 @@
+"""The training loop: epochs, batches, selection on dev, and checkpoints."""
+
+import gc
+import math
+import threading
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+import numpy as np
+
+from l2s.algorithms.base import Schedule
+from l2s.config.setup import Setup
+from l2s.core.arrays import Ints, Weights
+from l2s.core.errors import UserError
+from l2s.core.interrupts import deferred_interrupt
+from l2s.core.task import Task
+from l2s.core.text import scores_line, trace_lines
+from l2s.files.store import Store
+from l2s.files.tensors import write_tensors
+from l2s.policies.predictor import Predictor
+from l2s.search.streams import stream
+from l2s.training.collector import ChunkResult, Job, Pool
+from l2s.training.log import Log
+from l2s.training.scoring import HeldOut, Scores
+
+_SORTED_BATCHES = 32  # this many batches are drawn at once and sorted by size
+_CHECKPOINT_SECONDS = 300  # within a long epoch
+_SAMPLES, _SAMPLE_STEPS = 3, 12
+
+
+@dataclass
+class EpochStats:
+    """Sums over the epoch so far."""
+
+    batches: int = 0
+    states: int = 0
+    ties: int = 0
+    objective: float = 0.0
+    chunks: dict[str, int] = field(default_factory=dict)  # by actor
+
+    def add(self, results: Sequence[ChunkResult], objective: float) -> None:
+        self.batches += 1
+        self.objective += objective
+        for result in results:
+            self.states += result.states
+            self.ties += result.ties
+            if result.worker:
+                self.chunks[result.worker] = self.chunks.get(result.worker, 0) + 1
+
+
+@dataclass
+class TrainerState:
+    """Where a run is. A checkpoint is this and the schedule's state."""
+
+    passes: int = 0  # finished
+    stats: EpochStats = field(default_factory=EpochStats)
+    warming: bool = False
+    done: bool = False
+    seconds: float = 0.0  # of wall time, which --minutes limits
+    cpu_s: float = 0.0  # in roll-ins, roll-outs and updates
+    evaluations: int = 0
+    queries: int | None = (
+        0  # to the reference; None if an earlier release began the run and did not count them
+    )
+    best: float | None = None  # the chosen pass's score on dev, with more as better
+    best_pass: int = 0
+    warmup: Scores | None = None  # on dev, when the warm-up ended
+    log_bytes: int = 0
+
+    @staticmethod
+    def stored(notes: dict[str, Any]) -> "TrainerState":
+        """From a checkpoint of this release or of an earlier one."""
+        notes["stats"] = EpochStats(**notes.pop("tally" if "tally" in notes else "stats"))
+        notes.setdefault("queries", None)
+        return TrainerState(**notes)
+
+
+@dataclass
+class Trainer:
+    setup: Setup
+    task: Task
+    sizes: Ints  # of the training examples
+    schedule: Schedule
+    pool: Pool
+    dev: HeldOut | None
+    store: Store
+    log: Log
+    state: TrainerState
+
+    def run(self) -> None:
+        """Train to the end of the budget. Ctrl-C saves, and raises KeyboardInterrupt."""
+        self._saved = time.monotonic()
+        self._origin = self._saved - self.state.seconds
+        with deferred_interrupt() as interrupted, _data_frozen():
+            while not self.state.done:
+                self._epoch(interrupted)
+
+    def _epoch(self, interrupted: threading.Event) -> None:
+        state, seed = self.state, self.setup.flags.seed
+        warm_up = self.setup.algorithm.warm_up()
+        until, algorithm = warm_up if warm_up and state.warming else (1.0, self.setup.algorithm)
+        if state.warming and (epochs := self.setup.flags.epochs):
+            until = min(max(round(until * epochs), 1), epochs - 1) / epochs  # whole epochs
+        batches = self._batches()
+        for number in range(state.stats.batches, len(batches)):
+            if interrupted.is_set() or time.monotonic() > self._saved + _CHECKPOINT_SECONDS:
+                self._require_finite(self.schedule.policy.weights())
+                self._checkpoint()
+                if interrupted.is_set():
+                    raise KeyboardInterrupt
+            started = time.process_time()
+            jobs = [
+                Job(algorithm, state.passes, ids, self._progress(number / len(batches)))
+                for ids in batches[number]
+            ]
+            results = self.pool.run(jobs, self.schedule.current())
+
+            def done(share: float, number: int = number) -> float:
+                of_epoch = (number + share) / len(batches)
+                return self.schedule.progress(self._progress(of_epoch), of_epoch)
+
+            rng = stream("update", seed, state.passes, number)
+            objective = self.schedule.learn([result.prepared for result in results], done, rng)
+            if not math.isfinite(objective):
+                raise self._diverged(f"The objective became {objective}")
+            state.stats.add(results, objective)
+            state.cpu_s += time.process_time() - started + sum(result.cpu_s for result in results)
+            state.evaluations += sum(result.evaluations for result in results)
+            if state.queries is not None:
+                state.queries += sum(result.queries for result in results)
+            progress = self._progress((number + 1) / len(batches))
+            self.log.advance(progress, f"pass {state.passes + 1}")
+            if progress >= until:
+                break
+        if self.schedule.whole_epochs and state.passes and state.stats.batches < len(batches):
+            state.done = True
+            self._checkpoint()
+            return
+        self._end_epoch(self._progress(state.stats.batches / len(batches)) >= until)
+
+    def _progress(self, of_epoch: float) -> float:
+        """The fraction of the budget that is used."""
+        epochs, minutes = self.setup.flags.epochs, self.setup.flags.minutes
+        by_epochs = (self.state.passes + of_epoch) / epochs if epochs else 0.0
+        by_time = (time.monotonic() - self._origin) / (60 * minutes) if minutes else 0.0
+        return min(1.0, max(by_epochs, by_time))
+
+    def _batches(self) -> list[list[Ints]]:
+        """This epoch's batches, as chunks. A batch's examples are of similar size, so they end together."""
+        training, rng = self.setup.training, stream("order", self.setup.flags.seed, self.state.passes)
+        order, span = rng.permutation(len(self.sizes)), training.batch * _SORTED_BATCHES
+        order = order[np.lexsort([self.sizes[order], np.arange(len(order)) // span])]
+        batches = [order[at : at + training.batch] for at in range(0, len(order), training.batch)]
+        chunked = []
+        for number in rng.permutation(len(batches)):
+            chunks = -(-len(batches[number]) // training.chunk)
+            chunked.append([batches[number][first::chunks].copy() for first in range(chunks)])
+        return chunked
+
+    def _end_epoch(self, phase_over: bool) -> None:
+        state, stats = self.state, self.state.stats
+        predictor = Predictor(self.task, self.schedule.end_epoch())
+        self._require_finite(predictor.ensemble.members[-1].weights())
+        self._require_finite(self.schedule.policy.weights())
+        state.passes += 1
+        scores = self.dev.score(predictor)[0] if self.dev else {}
+        goal, direction = next(iter(self.task.metric_directions().items()))
+        if self.dev and goal not in scores:
+            raise UserError(
+                f"The task's first metric is {goal!r}, which is not among its scores: {', '.join(scores)}."
+            )
+        merit = scores.get(goal, 0.0) * (1 if direction == "max" else -1)
+        if state.best is None or merit >= state.best:
+            state.best, state.best_pass = merit, state.passes
+            self.store.write_model(predictor.ensemble.model(self.task))
+        figures: dict[str, Any] = {
+            "pass": state.passes,
+            "phase": "warmup" if state.warming else self.setup.flags.algo,
+            "cpu_s": round(state.cpu_s, 3),
+            "policy_evaluations": state.evaluations,
+            "reference_queries": state.queries,
+            "states": stats.states,
+            "tied": 100 * stats.ties / max(stats.states, 1),
+            "objective": stats.objective / max(stats.batches, 1),
+            "dev": scores,
+        }
+        figures |= {"chunks": dict(sorted(stats.chunks.items()))} if stats.chunks else {}
+        self.log.write(
+            "pass", figures | ({"samples": samples(predictor, self.dev.inputs)} if self.dev else {})
+        )
+        self.log.say(_epoch_line(figures, goal))
+        if phase_over and state.warming:
+            state.warming, state.warmup = False, scores
+        else:
+            patience = self.setup.training.patience or math.inf
+            state.done = phase_over or (not state.warming and state.passes - state.best_pass >= patience)
+        state.stats = EpochStats()
+        self._checkpoint()
+
+    def _require_finite(self, weights: Weights) -> None:
+        if not all(np.isfinite(array).all() for array in weights.values()):
+            raise self._diverged("Some weights became NaN or infinite")
+
+    def _diverged(self, what: str) -> UserError:
+        kept = (
+            f" The last good checkpoint is kept in {self.store.path}." * self.store.checkpoint_file.exists()
+        )
+        return UserError(
+            f"{what} in pass {self.state.passes + 1}. Try a smaller lr, and check that the features are "
+            f"finite.{kept}"
+        )
+
+    def _checkpoint(self) -> None:
+        state = self.state
+        state.seconds, state.log_bytes = time.monotonic() - self._origin, self.log.size
+        write_tensors(self.store.checkpoint_file, {} if state.done else self.schedule.state(), asdict(state))
+        self._saved = time.monotonic()
+
+
+def samples(predictor: Predictor, inputs: Sequence[Any]) -> str:
+    """A few inputs, step by step."""
+    traces = predictor.trace(inputs[:_SAMPLES])
+    return "\n".join(
+        trace_lines(steps[:_SAMPLE_STEPS]) + "...\n" * (len(steps) > _SAMPLE_STEPS) for steps in traces
+    )
+
+
+def _epoch_line(figures: dict[str, Any], goal: str) -> str:
+    parts = [f"pass {figures['pass']} ({figures['phase']})"]
+    parts += [f"dev {scores_line({goal: figures['dev'][goal]})}"] if figures["dev"] else []
+    parts += [
+        f"objective {figures['objective']:.3f}",
+        f"tied {figures['tied']:.0f}%",
+        f"{figures['cpu_s']:.1f} CPU-s",
+    ]
+    parts += [f"{actor}: {count} chunks" for actor, count in figures.get("chunks", {}).items()]
+    return "  ".join(parts)
+
+
+@contextmanager
+def _data_frozen() -> Iterator[None]:
+    """Hide all that exists now from the garbage collector, whose time would grow with the training set."""
+    ours = not gc.get_freeze_count()
+    if ours:
+        gc.freeze()
+    try:
+        yield
+    finally:
+        if ours:
+            gc.unfreeze()

@@ -1,0 +1,1 @@
+"""The paper's arithmetic benchmarks, and the networks that know about numbers."""

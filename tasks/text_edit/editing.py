@@ -1,0 +1,60 @@
+"""What differs between the search spaces of text editing. `TextEdit` delegates these methods."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+
+from l2s.core.space import Loss, Reference, Space
+from l2s.core.task import Example
+from l2s.tasks.text_edit.options import Options
+from l2s.tasks.text_edit.tokens import Unit, split
+
+
+@dataclass(frozen=True)
+class Editing(ABC):
+    """Each method is that of `Task` with the same name."""
+
+    options: Options
+    fitted: Mapping[str, Any]
+
+    default_algo: ClassVar[str] = "ta"
+
+    @property
+    def target_unit(self) -> Unit:
+        return self.options.target_unit or self.options.unit
+
+    def tokens(self, source: str, target: str) -> tuple[list[str], list[str]]:
+        return split(source, self.options.unit), split(target, self.target_unit)
+
+    @abstractmethod
+    def policies(self) -> Mapping[str, str]: ...
+
+    @abstractmethod
+    def defaults(self, algo: str, policy: str, generated: bool) -> Mapping[str, Any]: ...
+
+    @abstractmethod
+    def fit(self, examples: Sequence[Example]) -> Mapping[str, Any]: ...
+
+    @abstractmethod
+    def encode(self, inputs: Sequence[str]) -> Sequence[Any]: ...
+
+    @abstractmethod
+    def size(self, encoded: Any) -> int: ...
+
+    @abstractmethod
+    def make_space(self, inputs: Sequence[Any]) -> Space: ...
+
+    @abstractmethod
+    def make_loss(self, space: Any, targets: Sequence[str]) -> Loss: ...
+
+    @abstractmethod
+    def make_reference(self, name: str, space: Any, targets: Sequence[str]) -> Reference: ...
+
+    def references(self) -> Sequence[str]:
+        return ("optimal",)
+
+    def augment(self, example: Example, rng: np.random.Generator) -> Example:
+        return example

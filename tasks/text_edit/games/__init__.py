@@ -1,0 +1,1 @@
+"""The search spaces of text editing, with their losses and references."""

@@ -1,0 +1,129 @@
+"""The spaces whose edits write single tokens of a vocabulary: the imitation game, and editing in one pass."""
+
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from typing import Any, ClassVar
+
+import numpy as np
+
+from l2s.core.arrays import Ints
+from l2s.core.errors import UserError
+from l2s.core.space import Reference
+from l2s.core.task import LINEAR, NEURAL, Example
+from l2s.tasks.text_edit import noise
+from l2s.tasks.text_edit.editing import Editing
+from l2s.tasks.text_edit.games import fitting
+from l2s.tasks.text_edit.games.defaults import defaults
+from l2s.tasks.text_edit.games.game import Game, Slot, VerbGame
+from l2s.tasks.text_edit.games.one_pass import OnePass, OnePassLoss, OnePassReference
+from l2s.tasks.text_edit.games.references import EditLoss, Optimal, encode_goals
+from l2s.tasks.text_edit.games.scripts import Goals, Rules
+from l2s.tasks.text_edit.tokens import Text, Vocabulary
+
+_MODELS = "l2s.tasks.text_edit.models"
+_SPARE_STEPS = 2  # beyond the longest script: one to repair a mistake, and one to say done
+
+
+class TokenEditing(Editing):
+    @cached_property
+    def vocabulary(self) -> Vocabulary:
+        return Vocabulary(self.fitted["tokens"], self.fitted["writable"], self.options.unit, self.target_unit)
+
+    @cached_property
+    def edit_rarity(self) -> Ints:
+        return fitting.edit_rarity(self.fitted.get("habits", ()), self.vocabulary)
+
+    def step_limit(self, length: int) -> int:
+        """The longest training script and a little more, scaled up for longer inputs. Empty ones get none."""
+        longest: int = self.fitted["longest"]
+        most: int = self.fitted["most_edits"]
+        return -(-most * max(length, longest) // longest) + _SPARE_STEPS if length else 0
+
+    def limits(self, inputs: Sequence[Text]) -> Ints:
+        return np.array([self.step_limit(len(text.ids)) for text in inputs], np.int32)
+
+    def goals(self, texts: Sequence[Text], targets: Sequence[str]) -> Goals:
+        return encode_goals(self.vocabulary, texts, [[target] for target in targets])
+
+    def writable(self, of_targets: list[str]) -> list[str]:
+        return of_targets
+
+    def defaults(self, algo: str, policy: str, generated: bool) -> Mapping[str, Any]:
+        return defaults(self.options.game, algo, policy, generated)
+
+    def fit(self, examples: Sequence[Example]) -> Mapping[str, Any]:
+        if self.options.noise and self.options.unit != self.target_unit:
+            raise UserError(
+                "`noise` makes sources out of targets, so `unit` and `target_unit` must be the same."
+            )
+        return fitting.fit(
+            [self.tokens(*pair) for pair in examples], self.options, self.fitted, self.writable
+        )
+
+    def encode(self, inputs: Sequence[str]) -> list[Text]:
+        return [self.vocabulary.encode(text) for text in inputs]
+
+    def size(self, encoded: Text) -> int:
+        return len(encoded.ids) if self.options.game == "edit" else 1
+
+    def augment(self, example: Example, rng: np.random.Generator) -> Example:
+        """With probability `noise`, a fresh corruption of the target as the source."""
+        if rng.random() >= self.options.noise:
+            return example
+        source, target = self.tokens(example.input.text, example.target)
+        count = len(fitting.changes(source, target, self.options.game == "aes"))
+        fresh = noise.corrupt(self.fitted["noise"], target, count, rng)
+        if len(fresh) > self.fitted["longest"]:
+            return example
+        return Example(self.vocabulary.encode(self.vocabulary.join(fresh)), example.target)
+
+
+class GameEditing(TokenEditing):
+    """Insert, replace or delete one token at a time, anywhere."""
+
+    game: ClassVar[type[Game]] = VerbGame
+
+    @property
+    def layout(self) -> Sequence[Slot]:
+        """The slots of an action."""
+        return "verb", "position", "token"
+
+    @cached_property
+    def rules(self) -> Rules:
+        writes = bool(self.fitted["writable"])
+        return Rules(writes, True, writes and self.options.script == "levenshtein", self.vocabulary.place)
+
+    def policies(self) -> Mapping[str, str]:
+        paper = {"dual": "Dual", "ar": "Autoregressive", "nar": "NonAutoregressive"}
+        pointer = "l2s.tasks.text_edit.arithmetic.pointer:NumericPointer"
+        return {"pointer": pointer, **{name: f"{_MODELS}.paper:{kind}" for name, kind in paper.items()}}
+
+    def make_space(self, inputs: Sequence[Text]) -> Game:
+        return self.game(inputs, self.vocabulary, self.rules, self.layout, self.limits(inputs))
+
+    def make_loss(self, space: Game, targets: Sequence[str]) -> EditLoss:
+        return EditLoss(space, self.goals(space.texts, targets))
+
+    def make_reference(self, name: str, space: Game, targets: Sequence[str]) -> Reference:
+        rarity = self.edit_rarity if self.options.game == "edit" else None
+        return Optimal(space, self.goals(space.texts, targets), True, rarity)
+
+
+class OnePassEditing(TokenEditing):
+    """From left to right: the paper's Tagging and End2end baselines."""
+
+    default_algo = "tg"
+
+    def policies(self) -> Mapping[str, str]:
+        general = {"linear": LINEAR, "neural": NEURAL} if self.options.space == "tagging" else {}
+        return general | {"ar": f"{_MODELS}.seq2seq:Seq2Seq"}
+
+    def make_space(self, inputs: Sequence[Text]) -> OnePass:
+        copies = self.options.space == "tagging"
+        return OnePass(inputs, self.vocabulary, self.limits(inputs), copies, self.options.threshold)
+
+    def make_loss(self, space: OnePass, targets: Sequence[str]) -> OnePassLoss:
+        return OnePassLoss(space, self.goals(space.texts, targets))
+
+    def make_reference(self, name: str, space: OnePass, targets: Sequence[str]) -> Reference:
+        return OnePassReference(space, self.goals(space.texts, targets), self.edit_rarity)
