@@ -94,8 +94,14 @@ def load_examples(task: Task, source: Any, reading: Reading) -> list[Example]:
 def _fingerprint(examples: Sequence[Any]) -> str:
     digest = hashlib.sha256()
     for example in examples:
-        digest.update(json.dumps(example, default=_content, skipkeys=True).encode())
+        parts = list(map(_whole, example)) if isinstance(example, Example) else example
+        digest.update(json.dumps(parts, default=_content, skipkeys=True).encode())
     return f"{len(examples)} examples, {digest.hexdigest()[:16]}"
+
+
+def _whole(value: Any) -> Any:
+    """JSON takes a subclass of str for its text alone, so one that holds more has `__fingerprint__`."""
+    return value.__fingerprint__() if hasattr(type(value), "__fingerprint__") else value
 
 
 def _content(value: Any) -> Any:

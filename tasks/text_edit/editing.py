@@ -21,6 +21,18 @@ class Editing(ABC):
     fitted: Mapping[str, Any]
 
     default_algo: ClassVar[str] = "ta"
+    reads_features: ClassVar[bool] = False  # whether its policies see the side information of a `Source`
+
+    @property
+    def threshold(self) -> float:
+        """The one given, else the one tuned on dev. A space carries it, since tuning keeps the policy."""
+        given = self.options.threshold
+        return self.fitted.get("threshold", 0.0) if given is None else given
+
+    @property
+    def thresholds(self) -> Sequence[float]:
+        """Those to try on dev, in rising order. The first must hold no edit back."""
+        return ()
 
     @property
     def target_unit(self) -> Unit:

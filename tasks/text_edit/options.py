@@ -9,6 +9,7 @@ from l2s.core.options import Probability, Size
 from l2s.tasks.text_edit.tokens import Unit
 
 GameName = Literal["aor", "aes", "aec", "edit"]
+Metric = Literal["edit_distance", "exact_match", "f05", "span_f05"]
 SlotOrder = Literal["left-right-token", "left-token-right", "token-left-right"]
 
 # The options that only some games use.
@@ -18,6 +19,7 @@ _GAMES: dict[str, tuple[GameName, ...]] = {
     "vocabulary": ("edit",),
     "writable": ("edit",),
     "subsample": ("edit",),
+    "metric": ("edit",),
     "script": ("aec", "edit"),
     "order": ("aes",),
     "checker": ("aor",),
@@ -44,7 +46,8 @@ class Options:
     demonstrate: Literal["any", "target"] = "any"  # with the checker: any true equation, or the given one
     noise: Probability = 0.0  # the probability that a fresh corruption of the target replaces a source
     even_noise: bool = False  # all kinds of error that a token has had are equally likely
-    threshold: Probability = 0.0  # an edit of lower probability is not made
+    threshold: Probability | None = None  # an edit of lower probability is not made; by default tuned on dev
+    metric: Metric | None = None  # the score on dev that chooses the best epoch and the threshold
     integers: Size | None = None  # generated data: how many different integers; 20 for AES and else 10
     length: Annotated[int, Ge(3)] = 5  # generated data: the integers in an equation
     equations: Annotated[int, Ge(10)] = 10_000  # generated data: how many, split 70/15/15

@@ -146,13 +146,15 @@ class TextEdit(Task):
     def metric_directions(self) -> Mapping[str, Literal["max", "min"]]:
         if self._is_arithmetic:
             return dict.fromkeys(benchmark.METRICS, "max")
-        return {
+        directions: dict[str, Literal["max", "min"]] = {
             "edit_distance": "min",
             "exact_match": "max",
             "precision": "max",
             "recall": "max",
             "f05": "max",
         }
+        first = self.options.metric or "edit_distance"
+        return {first: directions.get(first, "max"), **directions}
 
     def metrics(self, examples: Sequence[Example], outputs: Sequence[str]) -> Mapping[str, float]:
         sources, targets = zip(*(self.editing.tokens(*example) for example in examples), strict=True)

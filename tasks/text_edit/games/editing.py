@@ -99,7 +99,9 @@ class GameEditing(TokenEditing):
         return {"pointer": pointer, **{name: f"{_MODELS}.paper:{kind}" for name, kind in paper.items()}}
 
     def make_space(self, inputs: Sequence[Text]) -> Game:
-        return self.game(inputs, self.vocabulary, self.rules, self.layout, self.limits(inputs))
+        return self.game(
+            inputs, self.vocabulary, self.rules, self.layout, self.limits(inputs), self.threshold
+        )
 
     def make_loss(self, space: Game, targets: Sequence[str]) -> EditLoss:
         return EditLoss(space, self.goals(space.texts, targets))
@@ -120,7 +122,7 @@ class OnePassEditing(TokenEditing):
 
     def make_space(self, inputs: Sequence[Text]) -> OnePass:
         copies = self.options.space == "tagging"
-        return OnePass(inputs, self.vocabulary, self.limits(inputs), copies, self.options.threshold)
+        return OnePass(inputs, self.vocabulary, self.limits(inputs), copies, self.threshold)
 
     def make_loss(self, space: OnePass, targets: Sequence[str]) -> OnePassLoss:
         return OnePassLoss(space, self.goals(space.texts, targets))

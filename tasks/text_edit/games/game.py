@@ -35,10 +35,11 @@ class Game(SlottedSpace):
         rules: Rules,
         layout: Sequence[Slot],
         limits: Ints,
+        threshold: float = 0.0,
     ) -> None:
         """`layout` names the slots in order. An episode ends after its input's entry of `limits` steps."""
         self.texts, self.vocabulary, self.rules = texts, vocabulary, rules
-        self.layout, self.limits = tuple(layout), limits
+        self.layout, self.limits, self.threshold = tuple(layout), limits, threshold
         lengths = np.array([len(text.ids) for text in texts])
         # With one place to spare, so that the position after the last token is a column too.
         self.width = int((lengths + limits * rules.inserts).max(initial=0)) + 1

@@ -245,7 +245,7 @@ class _Scorer(Scorer):
 
     @torch.inference_mode()
     def act(self, states: States) -> Ints:
-        if self.policy.editing.options.threshold:
+        if self.game.threshold:
             return self.top(states, 1)[0][:, 0]
         actions = np.empty((len(states), len(self.game.slots)), np.int32)
         for rows, memory in self._encoded(states):
@@ -298,7 +298,7 @@ class _Scorer(Scorer):
                 beams[:, :, slot] = best % log_p.shape[1]
             top[rows, : beams.shape[1]] = beams.masked_fill(scores.isinf()[:, :, None], -1).cpu().numpy()
             top_log_p[rows, : beams.shape[1]] = scores.cpu().numpy()
-        if threshold := self.policy.editing.options.threshold:  # done takes the place of the edits below it
+        if threshold := self.game.threshold:  # done takes the place of the edits below it
             done = (np.exp(top_log_p) < threshold) | (top[:, :, 0] == 0)
             repeated = done & (done.cumsum(axis=1) > 1)
             top[done], top_log_p = 0, np.where(done, done_log_p[:, None], top_log_p)
