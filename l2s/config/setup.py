@@ -116,7 +116,10 @@ class Setup:
             return self
         setup = resolve_leniently(self.asked, chosen)[0]
         budget = {"epochs": setup.flags.epochs, "minutes": setup.flags.minutes}
-        values, given = setup.settings() | budget, {name for _, name in self.given.values()}
+        values, given = (
+            setup.settings() | budget,
+            {key for own in setup.given.values() for key in (own[1], ".".join(own))},
+        )
         used = {key: values[key] for key in chosen if values.get(key, ()) == chosen[key] and key not in given}
         flags = replace(setup.flags, seed=self.flags.seed, out=self.flags.out, resume=self.flags.resume)
         return replace(setup, flags=flags, chosen=used)

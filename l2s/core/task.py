@@ -59,9 +59,10 @@ class Task(ABC):
         """A hook that was renamed may be defined, and called, by either name."""
         super().__init_subclass__()
         mixins = takewhile(lambda base: not issubclass(base, Task), cls.__mro__[1:])
+        parent = next(base for base in cls.__mro__[1:] if issubclass(base, Task))
         own = ChainMap(*(dict(vars(base)) for base in (cls, *mixins)))
         for old, new in FORMER_NAMES.items():
-            if old in own and new not in own and getattr(cls, new) is getattr(super(cls, cls), old):
+            if old in own and new not in own and getattr(parent, new) is getattr(parent, old):
                 setattr(cls, new, own[old])
             elif new in own and old not in own and _same_kind(own[new], vars(Task)[new]):
                 setattr(cls, old, own[new])

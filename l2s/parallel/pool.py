@@ -31,14 +31,18 @@ def actors(collector: Collector, policy: Policy, flags: Flags) -> Iterator[Pool]
 class RemotePool:
     def __init__(self, pool: ActorPool) -> None:
         self._pool = pool
+        self._algorithm: Any = None
+        self._packed: Any = None
         self._sent: list[tuple[Policy, Any]] = []  # the last members, with their weights in the store
 
     def run(self, jobs: Sequence[Job], ensemble: Ensemble) -> list[ChunkResult]:
         weights = self.broadcast(ensemble)
         names = [reference.hex() for reference in weights]
+        if self._algorithm is not jobs[0].algorithm:  # it may come from a file that actors cannot import
+            self._algorithm, self._packed = jobs[0].algorithm, self._pool.pack(jobs[0].algorithm)
         results = {}
         for call, result, worker, cpu_s in self._pool.map(
-            [(job, ensemble.shares, names, *weights) for job in jobs]
+            [(replace(job, algorithm=self._packed), ensemble.shares, names, *weights) for job in jobs]
         ):
             if isinstance(result, Died):
                 numbers = ", ".join(str(index + 1) for index in sorted(jobs[call].ids))

@@ -1,9 +1,10 @@
 """The collector as an actor holds it."""
 
+import pickle
 import traceback
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
 from l2s.core.arrays import Weights
@@ -16,6 +17,7 @@ from l2s.policies.predictor import Ensemble, Predictor
 from l2s.training.collector import ChunkResult, Collector, Job
 
 _FRAMES = 4  # of a traceback, the innermost
+_unpacked: Any = lru_cache(maxsize=1)(pickle.loads)
 
 
 @dataclass(frozen=True)
@@ -63,6 +65,7 @@ class RemoteCollector:
         self, job: Job, shares: Sequence[float], names: Sequence[str], *weights: Weights
     ) -> ChunkResult:
         """Do a job under the ensemble with these weights. Equal names mean equal weights."""
+        job = replace(job, algorithm=_unpacked(job.algorithm))
         spare = [self._members.pop(name) for name in list(self._members) if name not in names]
         for name, arrays in zip(names, weights, strict=True):
             if name not in self._members:

@@ -66,7 +66,8 @@ class TrainerState:
         0  # to the reference; None if an earlier release began the run and did not count them
     )
     best: float | None = None  # the chosen pass's score on dev, with more as better
-    best_pass: int = 0
+    best_pass: int = 0  # the last epoch with that score
+    improved: int = 0  # the first
     warmup: Scores | None = None  # on dev, when the warm-up ended
     log_bytes: int = 0
 
@@ -174,6 +175,7 @@ class Trainer:
             )
         merit = scores.get(goal, 0.0) * (1 if direction == "max" else -1)
         if state.best is None or merit >= state.best:
+            state.improved = state.improved if merit == state.best and self.dev else state.passes
             state.best, state.best_pass = merit, state.passes
             self.store.write_model(predictor.ensemble.model(self.task))
         figures: dict[str, Any] = {
@@ -196,7 +198,7 @@ class Trainer:
             state.warming, state.warmup = False, scores
         else:
             patience = self.setup.training.patience or math.inf
-            state.done = phase_over or (not state.warming and state.passes - state.best_pass >= patience)
+            state.done = phase_over or (not state.warming and state.passes - state.improved >= patience)
         state.stats = EpochStats()
         self._checkpoint()
 

@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 
 import l2s
+from l2s.core.text import as_text
 from l2s.plugins.hashing import Memo, action_code
-from l2s.plugins.hooks import as_text
 from l2s.search.rollin import walk
 from l2s.search.rollout import RollOutShortcuts, cost_to_go
 from tests.plugins.tasks import Keyed, Parity, Sorting, varied
