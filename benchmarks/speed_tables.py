@@ -37,9 +37,9 @@ def rate(count: int, seconds: float) -> str:
     return f"{float(f'{count / seconds:.3g}'):,.0f}"
 
 
-def times(ratios: Sequence[float]) -> str:
+def times(ratios: Sequence[float], central: float | None = None) -> str:
     spread = f" ({rounded(min(ratios))} to {rounded(max(ratios))})" if len(ratios) > 1 else ""
-    return f"**{rounded(median(ratios))}**{spread}"
+    return f"**{rounded(central or median(ratios))}**{spread}"
 
 
 def speed_tables(results: Figures) -> dict[str, str]:
@@ -80,7 +80,7 @@ def _against_vw(results: Figures) -> Iterator[Row]:
         return [
             name,
             f"{one['sentences']:,}",
-            times(ratios),
+            times(ratios, sides[1][f"{use}_s"] / ours[f"{use}_s"]),
             " / ".join(rate(tokens, side[f"{use}_s"]) for side in sides),
             " / ".join(f"{side['score']:.1f}" for side in sides),
             " / ".join(f"{side['peak_mb']:,.0f}" for side in sides),

@@ -106,6 +106,11 @@ def recipes(bench: Bench, names: Sequence[str]) -> None:
             **{name: value for name, value in run.test.items() if name != metric},
             **({"copy_edit_distance": copy["edit_distance"]} if "edit_distance" in copy else {}),
         }
+        if metric == "eq_acc":
+            splits = bench.splits(source)
+            seen = {example.input for example in splits["train"]}
+            unseen = [example for example in splits["test"] if example.input not in seen]
+            values |= {"unseen_inputs": len(unseen), "test_unseen": run.evaluate(unseen)[metric]}
         record("recipes", {"recipe": name, "seed": bench.seed}, values)
 
 
@@ -188,9 +193,13 @@ def _cells(column: str) -> Iterator[tuple[str, str, str, Row, tuple[float, ...]]
 
 
 # Ways to go on from the aor-ta recipe, each for the same CPU time.
-FURTHER_CPU_S = 60
+FURTHER_CPU_S = 30
 CONTINUATIONS: dict[str, Row] = {
-    "lols": {"algo": "lols", "reference": "target", "settings": {"checker": True, "steps": 2}},
+    "lols": {
+        "algo": "lols",
+        "reference": "target",
+        "settings": {"checker": True, "demonstrate": "target", "steps": 2},
+    },
     "ta, any true equation": {"algo": "ta", "settings": {"checker": True, "cap": 1}},
     "ta": {"algo": "ta", "settings": {"cap": 1}},
 }
