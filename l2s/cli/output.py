@@ -1,12 +1,14 @@
 """What commands print."""
 
 import sys
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from l2s.core.errors import UserError
 from l2s.core.text import number, printable
+
+_WIDEST = 30  # a longer cell does not widen its column
 
 
 def write(pieces: Iterable[str], out: Path | None) -> None:
@@ -47,6 +49,23 @@ def score_table(rows: Mapping[str, Mapping[str, float]]) -> str:
     widths = [max(map(len, column)) for column in zip(*table, strict=True)]
     lines = ["  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]) for row in table]
     return "\n".join(lines) + "\n" if rows else ""
+
+
+def text_table(title: str, rows: Sequence[Mapping[str, Any]]) -> str:
+    """Rows of a user's text, with every character that is not plainly printed spelled out."""
+    if not rows:
+        return f"\n{title}: none\n"
+    table = [list(rows[0])] + [
+        [
+            "".join(char if char.isprintable() else repr(char)[1:-1] for char in str(value))
+            for value in row.values()
+        ]
+        for row in rows
+    ]
+    widths = [min(max(map(len, column)), _WIDEST) for column in zip(*table, strict=True)]
+    return f"\n{title}:\n" + "".join(
+        "  " + "  ".join(map(str.ljust, row, widths)).rstrip() + "\n" for row in table
+    )
 
 
 def summary(results: Mapping[str, Any]) -> str:

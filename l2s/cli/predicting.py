@@ -9,8 +9,8 @@ import typer
 
 import l2s
 from l2s.cli import flags
-from l2s.cli.output import score_table, write
-from l2s.core.errors import UserError, unknown
+from l2s.cli.output import score_table, text_table, write
+from l2s.core.errors import UserError
 from l2s.core.text import printable, trace_lines
 
 File = Annotated[Path, typer.Argument(help="The input; - is standard input.", metavar="FILE")]
@@ -25,8 +25,9 @@ def predict(
     ] = False,
     format: Annotated[
         str | None,
-        typer.Option(help="jsonl: an object with a score for each input, as with --n-best.", metavar="NAME"),
+        typer.Option(help="jsonl (with scores, as with --n-best), or m2 for text editing.", metavar="NAME"),
     ] = None,
+    raw: Annotated[bool, typer.Option("--raw", help="The input is ordinary, untokenised text.")] = False,
     beam: flags.Beam = None,
     samples: flags.Samples = None,
     n_best: flags.NBest = None,
@@ -41,24 +42,32 @@ def predict(
 ) -> None:
     """Predict with a trained run, in the input's own format."""
     loaded, decoding = _opened(locals())
-    if format not in (None, "jsonl"):
-        raise unknown("format", str(format), ["jsonl"])
+    if raw and (trace or format not in (None, "jsonl")):
+        raise UserError(
+            "--raw writes text or --format jsonl. For --trace or another format, give tokenised text."
+        )
     if trace and (format or n_best):
         raise UserError("--trace shows the steps of one output, so --format and --n-best do not apply.")
     if out and out.exists() and file.exists() and out.samefile(file):
         raise UserError(f"--out {out} would overwrite the input.")
     if trace:
         write((trace_lines(steps) + "\n" for steps in loaded._trace_file(file, decoding)), out)
+    elif format not in (None, "jsonl"):
+        write(loaded._formatted(file, decoding, str(format)), out)
     elif format or n_best:
-        write(loaded._json_lines(file, decoding), out)
+        write(loaded._json_lines(file, decoding, raw), out)
     else:
-        write(loaded._predict_file(file, decoding), out)
+        write(loaded._predict_file(file, decoding, raw), out)
 
 
 def evaluate(
     run: flags.RunPath,
     file: File,
     skip_bad: flags.SkipBad = False,
+    errors: Annotated[bool, typer.Option("--errors", help="Also report the commonest errors.")] = False,
+    top: Annotated[
+        int | None, typer.Option(help="Rows in each table of --errors; 10 by default.", metavar="N")
+    ] = None,
     beam: flags.Beam = None,
     samples: flags.Samples = None,
     n_best: flags.NBest = None,
@@ -75,12 +84,15 @@ def evaluate(
     """Score a trained run on a labelled file."""
     loaded, decoding = _opened(locals())
     reading = loaded._reading(labelled=True, skip_bad=skip_bad)
-    scores = loaded._evaluate(file, reading, decoding)
+    scores, tables = loaded._evaluate(file, reading, decoding, 10 if errors and top is None else top)
     if reading.skipped:
         from l2s.core.reading import left_out
 
         print(printable(left_out(reading.skipped)), file=sys.stderr)
-    write([json.dumps(scores) + "\n" if as_json else score_table({file.name: scores})], None)
+    if as_json:
+        write([json.dumps({**scores, "errors": tables} if tables else scores) + "\n"], None)
+    else:
+        write([score_table({file.name: scores}), *map(text_table, tables, tables.values())], None)
 
 
 def _opened(parameters: dict[str, Any]) -> tuple["l2s.Run", dict[str, Any]]:

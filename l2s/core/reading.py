@@ -29,6 +29,7 @@ class Reading:
     skip_bad: bool = False
     limits: Limits = field(default_factory=Limits)
     skipped: list[str] = field(default_factory=list)
+    raw: bool = False  # whether the inputs are ordinary, untokenised text
 
     def fault(self, path: Path, line: int, cause: str) -> None:
         """Report a broken record. If this returns, the reader leaves the record out and goes on."""
@@ -46,14 +47,17 @@ class Reading:
             )
         return tokens <= self.limits.max_tokens
 
-    def lines(self, path: Path) -> Iterator[tuple[int, str]]:
-        """Numbered lines without their ends, as they arrive. `-` is standard input."""
+    def lines(self, path: Path, exact: bool = False) -> Iterator[tuple[int, str]]:
+        """Numbered lines as they arrive. `-` is standard input.
+
+        They come without their ends and byte order marks, unless `exact`.
+        """
         limit = self.limits.max_line_length
         try:
             with ExitStack() as stack:
-                text = _open(path, stack)
-                for number, line in enumerate(iter(lambda: text.readline(limit + 1), ""), 1):
-                    line = line.removesuffix("\n")
+                text = _open(path, stack, exact)
+                for number, whole in enumerate(iter(lambda: text.readline(limit + 2), ""), 1):
+                    line = whole.rstrip("\r\n")
                     if len(line) > limit:
                         raise UserError(
                             f"{place(path, number)}: the line is longer than {limit} characters "
@@ -62,7 +66,7 @@ class Reading:
                     if not line.isascii() or "\0" in line:
                         _require_utf8(path, number, line)
                         line = line.removeprefix("\ufeff")  # where files were joined
-                    yield number, line
+                    yield number, whole if exact else line
         except (OSError, EOFError, zlib.error) as error:
             raise UserError(f"Cannot read {path}: {getattr(error, 'strerror', None) or error}.") from None
 
@@ -80,13 +84,16 @@ def extension(path: Path) -> str:
     return Path(path.name.lower().removesuffix(".gz")).suffix
 
 
-def _open(path: Path, stack: ExitStack) -> io.TextIOWrapper:
+def _open(path: Path, stack: ExitStack, exact: bool) -> io.TextIOWrapper:
+    encoding, newline = ("utf-8", "") if exact else ("utf-8-sig", None)
     if path == STDIN:
-        text = io.TextIOWrapper(sys.stdin.buffer, "utf-8-sig", "surrogateescape")
+        text = io.TextIOWrapper(sys.stdin.buffer, encoding, "surrogateescape", newline)
         stack.callback(text.detach)
         return text
     opener = gzip.open if path.suffix.lower() == ".gz" else open
-    return stack.enter_context(opener(path, "rt", encoding="utf-8-sig", errors="surrogateescape"))
+    return stack.enter_context(
+        opener(path, "rt", encoding=encoding, errors="surrogateescape", newline=newline)
+    )
 
 
 def _require_utf8(path: Path, number: int, line: str) -> None:

@@ -13,6 +13,11 @@ _NAMES = {
 }
 
 
+def splits_named(path: Path) -> list[str]:
+    """The splits that a file's name suggests."""
+    return [split for split, pattern in _NAMES.items() if pattern.search(path.name.lower())]
+
+
 def find_splits(folder: Path, wanted: Callable[[Path], bool] = lambda path: True) -> dict[str, Path]:
     """The one `wanted` file of each split that is there. Only train is required."""
     if not folder.is_dir():
@@ -23,8 +28,8 @@ def find_splits(folder: Path, wanted: Callable[[Path], bool] = lambda path: True
         if path.is_file() and not path.name.startswith((".", "~$")) and wanted(path)
     ]
     found: dict[str, Path] = {}
-    for split, pattern in _NAMES.items():
-        matches = [path for path in files if pattern.search(path.name.lower())]
+    for split in _NAMES:
+        matches = [path for path in files if split in splits_named(path)]
         if len(matches) > 1:
             raise UserError(
                 f"Both {matches[0].name} and {matches[1].name} in {folder} could be the {split} set. "

@@ -22,12 +22,15 @@ from l2s.core.space import Loss, Reference, Space, States
 from l2s.core.splits import find_splits
 
 if TYPE_CHECKING:
+    from l2s.decoding.base import Predicts
     from l2s.policies.predictor import Predictor
 
 LINEAR = "l2s.policies.linear:Linear"
 NEURAL = "l2s.policies.neural:Neural"
 
 FORMER_NAMES = {"goals": "metric_directions", "vary": "augment", "varies": "augments"}
+
+Tables = Mapping[str, Sequence[Mapping[str, Any]]]  # by title; a row has a value for each column
 
 
 class Example(NamedTuple):
@@ -197,6 +200,20 @@ class Task(ABC):
                 "If the task has no targets, set `needs_targets = False` in it."
             )
         return Example(self.accept(item[0]), item[1])
+
+    def wrap_predictor(self, predictor: "Predictor", raw: bool) -> "Predicts":
+        """What answers a user's inputs. Under `--raw` they are ordinary text, which it must divide itself."""
+        if raw:
+            raise UserError("--raw does not apply: this task does not take untokenised text.")
+        return predictor
+
+    def prediction_formats(self) -> Mapping[str, Callable[[Any, Sequence[Any]], str]]:
+        """Its own values of `--format`. Each gives the text for an input and its outputs, the best first."""
+        return {}
+
+    def error_tables(self, examples: Sequence[Example], outputs: Sequence[Any], top: int) -> Tables:
+        """The report of `l2s eval --errors`: tables by title, each of at most `top` rows."""
+        raise UserError("--errors does not apply: this task has no error report.")
 
     def json_fields(self, input: Any, output: Any) -> dict[str, Any]:
         """The `input` and `output` of `--format jsonl`, and any more. `accept` must take that input."""

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Protocol
 
 from l2s.core.arrays import Floats
 from l2s.core.registry import Registry
@@ -37,3 +37,11 @@ class Prediction:
     loss: float | None = None  # if the task needs no target to tell
     annotations: Mapping[str, Any] = field(default_factory=dict)  # such as entities, with their confidence
     alternatives: Sequence["Prediction"] = ()  # with `n_best`: the best different outputs, this one first
+
+
+class Predicts(Protocol):
+    """A predictor, or what a task has put around one."""
+
+    def predict(self, inputs: Sequence[Any]) -> list[Any]: ...
+
+    def predictions(self, inputs: Sequence[Any], n_best: int | None = None) -> list[Prediction]: ...

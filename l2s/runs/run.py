@@ -13,8 +13,9 @@ from l2s.core.errors import UserError, unknown
 from l2s.core.jsonl import json_line
 from l2s.core.options import names
 from l2s.core.reading import Limits, Reading
+from l2s.core.task import Tables
 from l2s.core.trajectory import Trajectory
-from l2s.decoding.base import Prediction
+from l2s.decoding.base import Prediction, Predicts
 from l2s.files.store import Store
 from l2s.policies.predictor import Predictor
 from l2s.runs.data import load_examples
@@ -25,7 +26,7 @@ class Run:
     """A trained policy with its task. `l2s.train` and `l2s.load` make one.
 
     Decoding is greedy unless a method is given the keywords `beam`, `samples` (with `temperature` and
-    `seed`), `n_best` or `decoder`, which mean what the flags of `l2s predict` do.
+    `seed`), `n_best` or `decoder`, which mean what the flags of `l2s predict` do. So does `raw`.
     """
 
     def __init__(
@@ -68,15 +69,16 @@ class Run:
     def test(self) -> Scores:
         return dict(self.results.get("test", {}))
 
-    def predict(self, inputs: Sequence[Any], **decoding: Any) -> list[Any]:
+    def predict(self, inputs: Sequence[Any], *, raw: bool = False, **decoding: Any) -> list[Any]:
         """The output for each input. With `n_best`, a list of its best outputs."""
         if decoding.get("n_best") is not None:
-            return [[other.output for other in best.alternatives] for best in self.decode(inputs, **decoding)]
-        return self._decoding(decoding).predict(self._accepted(inputs))
+            predictions = self.decode(inputs, raw=raw, **decoding)
+            return [[other.output for other in best.alternatives] for best in predictions]
+        return self._wrapped(decoding, raw).predict(self._accepted(inputs))
 
-    def decode(self, inputs: Sequence[Any], **decoding: Any) -> list[Prediction]:
+    def decode(self, inputs: Sequence[Any], *, raw: bool = False, **decoding: Any) -> list[Prediction]:
         """For each input, its output with its score, and with `n_best` its alternatives."""
-        return self._decoding(decoding).predictions(self._accepted(inputs), Decoding.of(decoding).n_best)
+        return self._wrapped(decoding, raw).predictions(self._accepted(inputs), Decoding.of(decoding).n_best)
 
     def trace(self, inputs: Sequence[Any], **decoding: Any) -> list[Trajectory]:
         """For each input, its steps as (state, action, confidence)."""
@@ -84,45 +86,70 @@ class Run:
 
     def evaluate(self, examples: str | Path | Sequence[Any], **decoding: Any) -> Scores:
         """The scores on a labelled file, or on a list of examples. With `n_best`, also the oracle's."""
-        return self._evaluate(examples, self._reading(labelled=True), decoding)
+        return self._evaluate(examples, self._reading(labelled=True), decoding)[0]
+
+    def errors(self, examples: str | Path | Sequence[Any], top: int = 10, **decoding: Any) -> Tables:
+        """The task's error report on a labelled file or list: tables by title, of at most `top` rows."""
+        return self._evaluate(examples, self._reading(labelled=True), decoding, top)[1]
 
     def _evaluate(
-        self, source: str | Path | Sequence[Any], reading: Reading, decoding: Mapping[str, Any]
-    ) -> Scores:
+        self,
+        source: str | Path | Sequence[Any],
+        reading: Reading,
+        decoding: Mapping[str, Any],
+        top: int | None = None,
+    ) -> tuple[Scores, Tables]:
         predictor, n_best = self._decoding(decoding), Decoding.of(decoding).n_best
+        if top is not None and top < 1:
+            raise UserError(f"--top must be at least 1, not {top}.")
         if not (examples := load_examples(predictor.task, source, reading)):
             raise UserError("There are no examples to score.")
         held_out = HeldOut(predictor.task, examples)
-        return held_out.score(predictor)[0] | (held_out.oracle(predictor, n_best) if n_best else {})
+        scores, outputs = held_out.score(predictor)
+        tables = predictor.task.error_tables(examples, outputs, top) if top else {}
+        return scores | (held_out.oracle(predictor, n_best) if n_best else {}), tables
 
-    def _predict_file(self, path: Path, decoding: Mapping[str, Any]) -> Iterator[str]:
+    def _predict_file(self, path: Path, decoding: Mapping[str, Any], raw: bool = False) -> Iterator[str]:
         predictor = self._decoding(decoding)
-        return predictor.task.predict_file(predictor, path, self._reading(labelled=False))
+        self._wrapped(decoding, raw)  # a task that cannot take raw text says so
+        return predictor.task.predict_file(predictor, path, self._reading(labelled=False, raw=raw))
+
+    def _formatted(self, path: Path, decoding: Mapping[str, Any], name: str) -> Iterator[str]:
+        """In one of the task's own formats."""
+        if name not in (formats := self._predictor.task.prediction_formats()):
+            raise unknown("format", name, ["jsonl", *formats])
+        inputs, several = self._inputs(path), Decoding.of(decoding).n_best
+        for input, output in zip(inputs, self.predict(inputs, **decoding), strict=True):
+            yield formats[name](input, output if several else [output])
 
     def _trace_file(self, path: Path, decoding: Mapping[str, Any]) -> list[Trajectory]:
         return self._decoding(decoding).trace(self._inputs(path))
 
-    def _json_lines(self, path: Path, decoding: Mapping[str, Any]) -> Iterator[str]:
+    def _json_lines(self, path: Path, decoding: Mapping[str, Any], raw: bool = False) -> Iterator[str]:
         def fields(input: Any, prediction: Prediction) -> dict[str, Any]:
             loss = {} if prediction.loss is None else {"loss": prediction.loss}
             own = self._predictor.task.json_fields(input, prediction.output)
             return {**own, "score": prediction.score, **loss, **prediction.annotations}
 
-        inputs = self._inputs(path)
+        inputs = self._inputs(path, raw)
         for input, best in zip(
-            inputs, self._decoding(decoding).predictions(inputs, Decoding.of(decoding).n_best), strict=True
+            inputs,
+            self._wrapped(decoding, raw).predictions(inputs, Decoding.of(decoding).n_best),
+            strict=True,
         ):
             others = [fields(input, other) for other in best.alternatives]
             others = [{key: value for key, value in other.items() if key != "input"} for other in others]
             yield json_line(fields(input, best) | ({"alternatives": others} if others else {}))
 
-    def _inputs(self, path: Path) -> list[Any]:
-        return [
-            input for input, _ in load_examples(self._predictor.task, path, self._reading(labelled=False))
-        ]
+    def _inputs(self, path: Path, raw: bool = False) -> list[Any]:
+        reading = self._reading(labelled=False, raw=raw)
+        return [input for input, _ in load_examples(self._predictor.task, path, reading)]
 
-    def _reading(self, labelled: bool, skip_bad: bool = False) -> Reading:
-        return Reading(labelled and self._task.needs_targets, skip_bad, self._limits)
+    def _reading(self, labelled: bool, skip_bad: bool = False, raw: bool = False) -> Reading:
+        return Reading(labelled and self._task.needs_targets, skip_bad, self._limits, raw=raw)
+
+    def _wrapped(self, decoding: Mapping[str, Any], raw: bool) -> Predicts:
+        return self._predictor.task.wrap_predictor(self._decoding(decoding), raw)
 
     def _accepted(self, inputs: Sequence[Any]) -> list[Any]:
         if isinstance(inputs, str | Path):

@@ -159,6 +159,8 @@ def _conclude(
             task = task._having(fitted=as_stored({**task.fitted, **tuned}))
             predictor, dev = Predictor(task, predictor.ensemble), HeldOut(task, dev.examples)
             store.write_model(predictor.ensemble.model(task))
+            if figures := [f"{key}={value:g}" for key, value in tuned.items() if isinstance(value, float)]:
+                log.say(f"Tuned on dev: {', '.join(figures)}")
         results["dev"], outputs = dev.score(predictor)
         results["baselines"]["dev"] = dev.baselines()
         results["samples"] = samples(predictor, dev.inputs)

@@ -1,8 +1,8 @@
 """The text-editing task."""
 
-import unicodedata
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
@@ -13,17 +13,30 @@ import numpy as np
 from l2s.core.errors import UserError
 from l2s.core.reading import STDIN, Reading
 from l2s.core.space import Loss, Reference, Space
-from l2s.core.splits import find_splits
-from l2s.core.task import Example, Task
+from l2s.core.task import Example, Tables, Task
 from l2s.search.rollin import end_states
 from l2s.tasks.text_edit import pairs
 from l2s.tasks.text_edit.arithmetic import benchmark
 from l2s.tasks.text_edit.arithmetic.equations import is_equation
 from l2s.tasks.text_edit.arithmetic.games import EquationSimplification, OperatorRestoration
+from l2s.tasks.text_edit.correcting.corrector import Corrector, RawCorrector
+from l2s.tasks.text_edit.correcting.report import commonest_edits
+from l2s.tasks.text_edit.correcting.threshold import best_threshold
+from l2s.tasks.text_edit.correcting.tokeniser import Tokeniser, fit_tokeniser, fitted_tokeniser
 from l2s.tasks.text_edit.editing import Editing
+from l2s.tasks.text_edit.examples import (
+    Target,
+    as_given,
+    example_from,
+    features_of,
+    references_of,
+    source_from,
+)
 from l2s.tasks.text_edit.games.editing import GameEditing, OnePassEditing
-from l2s.tasks.text_edit.metrics import text_scores
+from l2s.tasks.text_edit.m2 import m2_block
+from l2s.tasks.text_edit.metrics import span_scores, text_scores
 from l2s.tasks.text_edit.options import Options
+from l2s.tasks.text_edit.side_information import MISSING, SideInformation, describe_features
 from l2s.tasks.text_edit.tokens import split
 
 if TYPE_CHECKING:
@@ -49,6 +62,14 @@ class TextEdit(Task):
     @property
     def _is_arithmetic(self) -> bool:
         return self.options.game != "edit"
+
+    @cached_property
+    def _side(self) -> SideInformation:
+        return SideInformation.of(self.fitted, "" if self.editing.reads_features else self.options.space)
+
+    @cached_property
+    def _tokeniser(self) -> Tokeniser:
+        return fitted_tokeniser(self.fitted, self.options.unit)
 
     # Search
 
@@ -90,48 +111,56 @@ class TextEdit(Task):
         if not reading.labelled:
             return [Example(source) for source in self._sources(path, reading)]
         examples, game = [], self.options.game
-        for line, source, target in pairs.read_pairs(path, reading):
+        for line, source, target in pairs.read_pairs(path, reading, self._side):
             tokens = split(target, self.editing.target_unit)
             if self._is_arithmetic and not is_equation(tokens):
                 cause = f"game={game} needs an equation, not {target!r:.60} (game=edit takes any text)"
                 reading.fault(path, line, cause)
+            elif self._side.lacking(source):
+                reading.fault(path, line, MISSING)
             elif reading.fits(path, line, max(len(tokens), len(split(source, self.options.unit)))):
                 examples.append(Example(source, target))
         return examples
 
     def _sources(self, path: Path, reading: Reading) -> Iterator[str]:
-        for line, source in pairs.read_sources(path, reading):
-            if reading.fits(path, line, len(split(source, self.options.unit))):
+        for line, source in pairs.read_sources(path, reading, self._side):
+            if self._side.lacking(source):
+                reading.fault(path, line, MISSING)
+            elif reading.raw or reading.fits(path, line, len(split(source, self.options.unit))):
                 yield self.accept(source)
 
     def read_folder(self, folder: Path, reading: Reading) -> Mapping[str, Sequence[Example]]:
-        return {
-            name: self.read(path, reading) for name, path in find_splits(folder, pairs.holds_sources).items()
-        }
+        return {name: self.read(path, reading) for name, path in pairs.find_files(folder).items()}
 
     def accept(self, value: Any) -> str:
-        if not isinstance(value, str):
-            raise UserError(f"Text editing takes a string as a source or target, not {value!r:.80}.")
-        return unicodedata.normalize("NFC", value)
+        source = self._side.checked(source_from(value, bool(self._side)))
+        return source if self.editing.reads_features else self._side.readable([source])[0]
 
     def accept_example(self, item: Any) -> Example:
-        source, target = super().accept_example(item)
-        return Example(source, None if target is None else self.accept(target))
+        source, target = example_from(item)
+        return Example(self.accept(source), target)
 
     def fit(self, examples: Sequence[Example]) -> Mapping[str, Any]:
         if not any(target.strip() for _, target in examples):
             raise UserError("Every training target is empty. Is the column of targets missing?")
-        return self.editing.fit(examples)
+        fitted = {
+            **self.editing.fit(_one_reference_each(examples)),
+            **self._side.fit([x for x, _ in examples]),
+        }
+        alike = self.options.unit == self.editing.target_unit
+        return fitted if self._is_arithmetic else fitted | fit_tokeniser(examples, alike)
 
     def encode(self, inputs: Sequence[str]) -> Sequence[Any]:
-        return self.editing.encode(inputs)
+        return self.editing.encode(self._side.readable(inputs))
 
     def size(self, encoded: Any) -> int:
         return self.editing.size(encoded)
 
     def training_set(self, examples: Sequence[Example]) -> Sequence[Example]:
+        examples = _one_reference_each(examples)
         if self.options.subsample:
-            examples = [pair for pair, count in Counter(examples).items() for _ in range(round(count**0.5))]
+            counts = Counter((pair, features_of(pair.input)) for pair in examples)
+            examples = [pair for (pair, _), count in counts.items() for _ in range(round(count**0.5))]
         return super().training_set(examples)
 
     @property
@@ -153,15 +182,37 @@ class TextEdit(Task):
             "recall": "max",
             "f05": "max",
         }
+        directions |= dict.fromkeys(("span_precision", "span_recall", "span_f05"), "max")
         first = self.options.metric or "edit_distance"
-        return {first: directions.get(first, "max"), **directions}
+        return {first: directions[first], **directions}
 
     def metrics(self, examples: Sequence[Example], outputs: Sequence[str]) -> Mapping[str, float]:
         sources, targets = zip(*(self.editing.tokens(*example) for example in examples), strict=True)
         results = [split(output, self.editing.target_unit) for output in outputs]
         if self._is_arithmetic:
             return benchmark.equation_scores(results, targets)
-        return text_scores(sources, results, targets)
+        unit = self.editing.target_unit
+        others = [[split(text, unit) for text in references_of(target)[1:]] for _, target in examples]
+        scores = text_scores(sources, results, targets, others)
+        annotated = any(isinstance(target, Target) and target.annotations for _, target in examples)
+        if annotated or self.options.unit == unit == "word" or self.options.metric == "span_f05":
+            scores |= span_scores(examples, outputs)
+        return scores
+
+    def error_tables(self, examples: Sequence[Example], outputs: Sequence[str], top: int) -> Tables:
+        return commonest_edits(examples, outputs, self.options.unit, self.editing.target_unit, top)
+
+    def tune(self, predictor: "Predictor", dev: Sequence[Example]) -> Mapping[str, Any]:
+        if self.options.threshold is not None or not self.editing.thresholds:
+            return {}
+        metric, direction = next(iter(self.metric_directions().items()))
+
+        def merit(threshold: float, examples: Sequence[Example]) -> float:
+            task = self._having(fitted={**self.fitted, "threshold": threshold})
+            outputs = replace(predictor, task=task).predict(self._side.readable([x for x, _ in examples]))
+            return self.metrics(examples, outputs)[metric] * (1 if direction == "max" else -1)
+
+        return {"threshold": best_threshold(self.editing.thresholds, dev, merit)}
 
     def _copy(self, source: str) -> str:
         unit, target_unit = self.options.unit, self.editing.target_unit
@@ -173,7 +224,10 @@ class TextEdit(Task):
     def remarks(self, examples: Sequence[Example]) -> Sequence[str]:
         ordered = sorted(examples, key=lambda example: len(example.input))
         reached = sum(self._reached(ordered[at : at + _AT_ONCE]) for at in range(0, len(ordered), _AT_ONCE))
-        return [f"The actions can reach {reached:,} of the {len(examples):,} training targets."]
+        return [
+            *describe_features(source for source, _ in examples),
+            f"The actions can reach {reached:,} of the {len(examples):,} training targets.",
+        ]
 
     def _reached(self, examples: Sequence[Example]) -> int:
         """How many targets the optimal reference ends on."""
@@ -192,9 +246,33 @@ class TextEdit(Task):
     def format(self, input: str, output: str) -> str:
         return output + "\n"
 
+    def json_fields(self, input: str, output: str) -> dict[str, Any]:
+        return {"input": as_given(input), "output": output}
+
+    def prediction_formats(self) -> Mapping[str, Callable[[str, Sequence[str]], str]]:
+        return {"m2": lambda source, outputs: m2_block(as_given(source), outputs)}
+
+    def wrap_predictor(self, predictor: "Predictor", raw: bool) -> Corrector | RawCorrector:
+        if raw and self._is_arithmetic:
+            raise UserError(f"--raw does not apply: it is for game=edit, not {self.options.game}.")
+        return (
+            RawCorrector(predictor, self.editing, self._tokeniser)
+            if raw
+            else Corrector(predictor, self.editing)
+        )
+
     def predict_file(self, predictor: "Predictor", path: Path, reading: Reading) -> Iterator[str]:
-        sources = self._sources(path, reading)
+        corrector = self.wrap_predictor(predictor, reading.raw)
+        exact = reading.raw and pairs.is_plain_text(path, reading, self._side)
+        lines = (self.accept(line) for _, line in reading.lines(path, exact))
+        sources: Iterator[str] = lines if exact else self._sources(path, reading)
         if path != STDIN:
             sources = iter(list(sources))  # a fault shows before anything is written
         while batch := list(islice(sources, 8 * _AT_ONCE)):
-            yield "".join(map(self.format, batch, predictor.predict(batch)))
+            outputs = corrector.predict(batch)
+            yield "".join(outputs if exact else map(self.format, batch, outputs))
+
+
+def _one_reference_each(examples: Sequence[Example]) -> list[Example]:
+    """Training meets a source once with each of its references."""
+    return [Example(source, text) for source, target in examples for text in references_of(target)]

@@ -93,6 +93,10 @@ class GameEditing(TokenEditing):
         writes = bool(self.fitted["writable"])
         return Rules(writes, True, writes and self.options.script == "levenshtein", self.vocabulary.place)
 
+    @property
+    def thresholds(self) -> Sequence[float]:
+        return (0.0, 0.2, 0.3, 0.4, 0.5, 0.6, 0.8) if self.options.metric else ()
+
     def policies(self) -> Mapping[str, str]:
         paper = {"dual": "Dual", "ar": "Autoregressive", "nar": "NonAutoregressive"}
         pointer = "l2s.tasks.text_edit.arithmetic.pointer:NumericPointer"
@@ -115,6 +119,10 @@ class OnePassEditing(TokenEditing):
     """From left to right: the paper's Tagging and End2end baselines."""
 
     default_algo = "tg"
+
+    @property
+    def thresholds(self) -> Sequence[float]:
+        return (0.0, 0.6, 0.7, 0.8, 0.9) if self.options.metric and self.options.space == "tagging" else ()
 
     def policies(self) -> Mapping[str, str]:
         general = {"linear": LINEAR, "neural": NEURAL} if self.options.space == "tagging" else {}

@@ -12,8 +12,9 @@ from typing import Any, Literal
 
 import numpy as np
 
-from l2s.core.arrays import Bools, Ints
+from l2s.core.arrays import Bools, Floats, Ints
 from l2s.core.space import Paths, SlottedSpace, States
+from l2s.tasks.text_edit.correcting.edits import script_edits
 from l2s.tasks.text_edit.games.scripts import Rules, span_ends
 from l2s.tasks.text_edit.tokens import Text, Vocabulary, split
 
@@ -129,6 +130,18 @@ class Game(SlottedSpace):
         return [
             self.vocabulary.edited(self.texts[example].text, edits[start:end])
             for example, start, end in zip(paths.ends.example, starts, starts[1:], strict=False)
+        ]
+
+    def annotations(self, paths: Paths, probabilities: Floats) -> list[dict[str, Any]]:
+        edits, units = self.edits(paths.actions), (self.vocabulary.unit, self.vocabulary.target_unit)
+        steps = [
+            (left, right, token >= 0, p) if left < right or token >= 0 else None
+            for (left, right, token), p in zip(edits.tolist(), probabilities.tolist(), strict=True)
+        ]
+        rows = zip(paths.ends.example, self.outputs(paths), paths.starts, paths.starts[1:], strict=False)
+        return [
+            script_edits(self.texts[example].text, output, units, filter(None, steps[start:end]))
+            for example, output, start, end in rows
         ]
 
     def _tokens(self, states: States) -> list[list[str]]:

@@ -4,8 +4,9 @@ An action is a tag: keep (which at the end stops), delete, substitute a token, o
 at the end of the source, so it can only write and stop.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from rapidfuzz.distance import Levenshtein
@@ -13,6 +14,7 @@ from rapidfuzz.distance import Levenshtein
 from l2s.core.arrays import Array, Bools, Floats, Ints, starts_of
 from l2s.core.space import Loss, Paths, Reference, States
 from l2s.core.views import Featured, Positioned, Rows
+from l2s.tasks.text_edit.correcting.edits import script_edits
 from l2s.tasks.text_edit.games import one_pass_costs
 from l2s.tasks.text_edit.games.features import context_features, with_history
 from l2s.tasks.text_edit.games.one_pass_costs import DELETE, KEEP, SUBSTITUTE
@@ -92,18 +94,35 @@ class OnePass(Featured, Positioned):
         data[:, _INSERTS_LEFT] -= inserts
         return states.after(data)
 
-    def outputs(self, paths: Paths) -> list[str]:
-        outputs = []
-        for example, history in zip(paths.ends.example, self.history(paths.ends), strict=True):
-            edits, at = [], 0
-            for tag in (history[history > 0] - 1).tolist():
+    def _scripts(self, paths: Paths) -> Iterator[dict[int, tuple[int, int, int]]]:
+        """Each path's edits (left, right, token id or -1), by their step."""
+        for history in self.history(paths.ends):
+            edits, at = {}, 0
+            for step, tag in enumerate((history[history > 0] - 1).tolist()):
                 if tag != KEEP:
-                    edits.append(
-                        (at, at + (tag < self.insert), -1 if tag == DELETE else int(self.written[tag]))
+                    edits[step] = (
+                        at,
+                        at + (tag < self.insert),
+                        -1 if tag == DELETE else int(self.written[tag]),
                     )
                 at += tag != DELETE
-            outputs.append(self.vocabulary.edited(self.texts[example].text if self.copies else "", edits))
-        return outputs
+            yield edits
+
+    def outputs(self, paths: Paths) -> list[str]:
+        return [
+            self.vocabulary.edited(self.texts[example].text if self.copies else "", edits.values())
+            for example, edits in zip(paths.ends.example, self._scripts(paths), strict=True)
+        ]
+
+    def annotations(self, paths: Paths, probabilities: Floats) -> list[dict[str, Any]]:
+        if not self.copies:
+            return super().annotations(paths, probabilities)
+        found, units = [], (self.vocabulary.unit, self.vocabulary.target_unit)
+        for path, (output, edits) in enumerate(zip(self.outputs(paths), self._scripts(paths), strict=True)):
+            own = probabilities[paths.starts[path] : paths.starts[path + 1]].tolist()
+            steps = [(left, right, token >= 0, own[step]) for step, (left, right, token) in edits.items()]
+            found.append(script_edits(self.texts[paths.ends.example[path]].text, output, units, steps))
+        return found
 
     def describe(self, states: States) -> list[str]:
         lines = []

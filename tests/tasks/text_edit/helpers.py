@@ -91,3 +91,12 @@ def shouting(count):
         (" ".join(line), " ".join([*("you" if word == "u" else word for word in line if word != "um"), "."]))
         for line in lines[:count]
     ]
+
+
+def applied(text, edits):
+    """The text after edits as `--format jsonl` gives them, which must be in order."""
+    limit = len(text)
+    for edit in reversed(edits):
+        assert 0 <= edit["start"] <= edit["end"] <= limit and 0 <= edit["confidence"] <= 1
+        text, limit = text[: edit["start"]] + edit["text"] + text[edit["end"] :], edit["start"]
+    return text

@@ -5,6 +5,7 @@ import pytest
 
 from l2s import UserError
 from l2s.core.reading import Limits, Reading
+from l2s.tasks.text_edit.examples import references_of
 from tests.tasks.text_edit.helpers import unfitted
 
 PAIRS = [('"NA', "null, _"), ("# café", 'say "a;b"'), ("source", "sauce"), ("um", "")]
@@ -126,3 +127,17 @@ def test_a_folder_of_aligned_files_is_found_by_its_sources(tmp_path):
         (tmp_path / name).write_text(name + "\n")
     splits = unfitted().read_folder(tmp_path, Reading())
     assert splits == {"train": [("train_x.txt", "train_y.txt")], "dev": [("val.src", "val.tgt")]}
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"a.jsonl": '{"source": "a", "target": ["b", "c"]}'},
+        {"a.jsonl": '{"source": "a", "references": ["b", "c"]}'},
+        {"a.tsv": "source\ttarget\toutput\ttarget2\ttarget3\na\tb\tx\tc\t\n"},
+        {"a.csv": "source,ref0,ref1\na,b,c\n"},
+        {"a.src": "a\n", "a.ref0": "b\n", "a.ref1": "c\n"},
+    ],
+)
+def test_a_source_can_have_several_references(read, files):
+    assert [(source, references_of(target)) for source, target in read(files)] == [("a", ("b", "c"))]

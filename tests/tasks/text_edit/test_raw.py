@@ -1,0 +1,164 @@
+import json
+
+import pytest
+from hypothesis import given, settings, strategies as st
+
+from l2s import Prediction
+from l2s.tasks.text_edit.correcting.corrector import RawCorrector
+from l2s.tasks.text_edit.correcting.tokeniser import fit_tokeniser, fitted_tokeniser
+from l2s.tasks.text_edit.examples import source_with
+from tests.tasks.text_edit.helpers import applied, unfitted
+
+TOKENISED = [
+    "Well , Dr. Ko did n't see a well-made boat ...",
+    'She said " no , it is n\'t " ( twice ) .',
+    "It 's 3.5 km , or 2 - 3 hours , and he is n't late !",
+    "« Is it Ann 's ? » — asked prof . Oru .",
+] * 5
+
+
+def tokeniser(texts):
+    return fitted_tokeniser(json.loads(json.dumps(fit_tokeniser([(t, t) for t in texts], True))), "word")
+
+
+def tokens(texts, text):
+    return " ".join(text[start:end] for start, end in tokeniser(texts).tokens(text))
+
+
+class Rewriter:
+    """Stands in for a policy. It gives `rewrite(input)`, and the input itself as the second best."""
+
+    def __init__(self, rewrite):
+        self.rewrite, self.asked = rewrite, []
+
+    def predict(self, inputs):
+        self.asked += inputs
+        return list(map(self.rewrite, inputs))
+
+    def predictions(self, inputs, n_best=None):
+        pairs = zip(inputs, self.predict(inputs), strict=True)
+        ranked = [[Prediction(output, -0.1), Prediction(text, -len(text))] for text, output in pairs]
+        return [Prediction(both[0].output, -0.1, alternatives=both if n_best else ()) for both in ranked]
+
+
+def corrector(rewrite, texts=TOKENISED, **options):
+    return RawCorrector(Rewriter(rewrite), unfitted(**options).editing, tokeniser(texts))
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ('"Hello," (he said).', '" Hello , " ( he said ) .'),
+        ("Bo's half-open door doesn't...", "Bo 's half-open door does n't ..."),
+        (
+            "Dr. Lu ran 4.25 km in 20-30 minutes,then—home",
+            "Dr. Lu ran 4.25 km in 20 - 30 minutes , then — home",
+        ),
+        ("(see https://a.org/b?c=1, or x.y@z.org).", "( see https://a.org/b?c=1 , or x.y@z.org ) ."),
+        ("[new] a_b ☺\ufe0f", "[ new ] a_b ☺\ufe0f"),
+    ],
+)
+def test_text_is_split_as_the_training_data_was(text, expected):
+    assert tokens(TOKENISED, text) == expected
+
+
+def test_other_training_data_gives_other_tokens():
+    assert tokens(["a well - made boat , 3 . 5 km"] * 3, "half-open, 4.25") == "half - open , 4 . 25"
+    assert tokens(["l' eau de l' est ."] * 3, "l'ami.") == "l' ami ."
+    assert tokens(['Well, he said "no".'] * 3, '"Yes," (she) said.') == '"Yes," (she) said.'
+
+
+def test_a_paragraph_is_given_to_the_policy_in_sentences():
+    raw = corrector(str)
+    raw.predict(['Ask prof. Oru, or J. Ko. "Why?" he said. "Go!" Then\nwe left'])
+    assert raw.predictor.asked == [
+        "Ask prof . Oru , or J . Ko .",
+        '" Why ? " he said .',
+        '" Go ! "',
+        "Then",
+        "we left",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("text", "edited", "expected"),
+    [
+        ("Well  he\tleft", "Well , he left .", "Well,  he\tleft."),
+        ("He, too left .", "He too left .", "He too left ."),
+        ("a,b", "a b", "a b"),
+        ("  um, we go \r\n", "We go", "  We go \r\n"),
+        ("we um, go", "we , go", "we, go"),
+        ("we (um go)", "we ( go )", "we (go)"),
+        ("(we go)", "( so we go on )", "(so we go on)"),
+        ("he said no to it", 'he said " no " to ( it )', 'he said "no" to (it)'),
+        ("er sagte nein dazu", "er sagte „ nein “ dazu", "er sagte „nein“ dazu"),
+        ('say "no" now', "say « no » now", "say «no» now"),
+        ('say "no now', 'say " no " now', 'say "no" now'),
+        ("tea, a drink", "tea — a drink", "tea — a drink"),
+        ("tea - a drink", "tea , a drink", "tea, a drink"),
+        ("he do go", "he does n't go", "he doesn't go"),
+        ("he don't go", "he does not go", "he does not go"),
+        ("to\u00a0day we go.", "today we go .", "today we go."),
+        ("\ufeffwe go", "So we go", "\ufeffSo we go"),
+        ("cafe\u0301 ne", "café né", "cafe\u0301 ne\u0301"),
+    ],
+)
+def test_edits_are_spaced_as_in_ordinary_text(text, edited, expected):
+    assert corrector(lambda _: edited).predict([source_with(text)]) == [expected]
+
+
+def test_a_model_of_single_words_corrects_word_by_word():
+    raw = corrector(lambda word: word.replace("v", "u"), ["vnd", "hauß", "vns"], unit="char")
+    assert raw.predict(["vnd  (vns), vnd"]) == ["und  (uns), und"]
+    assert raw.predictor.asked == ["vnd", "vns"]
+
+
+def test_an_endless_sentence_is_cut_and_the_cuts_get_no_full_stop():
+    raw = corrector(lambda text: text + " .")
+    assert raw.predict(["we go " * 300]) == ["we go " * 299 + "we go. "]
+    assert max(len(text.split()) for text in raw.predictor.asked) == 200
+
+
+def test_the_best_outputs_of_a_paragraph_combine_those_of_its_sentences():
+    (best,) = corrector(str.upper).predictions(["Go on now. We go."], 3)
+    assert [each.output for each in best.alternatives] == [
+        "GO ON NOW. WE GO.",
+        "GO ON NOW. We go.",
+        "Go on now. WE GO.",
+    ]
+    assert [each.score for each in best.alternatives] == pytest.approx([-0.2, -7.1, -11.1])
+
+
+PARTS = [
+    "we",
+    "Go",
+    "e\u0301",
+    "é",
+    "\u1112\u1161",
+    "\u0301",
+    "n't",
+    "3",
+    *".,\"'(—。-",
+    " ",
+    " ",
+    "\t",
+    "\r\n",
+    "\n",
+    "\ufeff",
+]
+TEXTS = st.lists(st.sampled_from(PARTS), max_size=25).map("".join)
+
+
+@settings(max_examples=150)
+@given(TEXTS, st.randoms(use_true_random=False), st.sampled_from(["word", "char"]))
+def test_whatever_no_edit_touches_comes_back_as_it_was(text, random, unit):
+    def rewrite(tokenised):
+        forms = ["{}", "{}", "", "x", "{} ,", '" {}']
+        return " ".join(random.choice(forms).format(token) for token in tokenised.split())
+
+    assert corrector(str, unit=unit).predict([source_with(text)]) == [text]
+    (best,) = corrector(rewrite, unit=unit).predictions([source_with(text)], 3)
+    for each in best.alternatives:
+        assert applied(text, each.annotations["edits"]) == each.output
+        assert [each.output.count(end) for end in "\r\n"] == [text.count(end) for end in "\r\n"]
+        assert each.output.startswith("\ufeff") >= text.startswith("\ufeff")
