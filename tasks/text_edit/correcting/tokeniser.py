@@ -22,7 +22,7 @@ _PREFIX = re.compile(rf"[^\W\d]{{1,2}}[{APOSTROPHES}]")
 _INSIDE = 0.002  # a mark that is inside words this often, relative to alone, is left there
 _MOST_KEPT, _MOST_PARTS = 300, 8  # tokens that the rules would split, and the parts of one
 _LONGEST = 250  # characters of a chunk that is still looked into
-_CLITIC_COUNT = 5
+_OFTEN = 5  # times that an exception to the rules must occur
 _MOST_PAIRS = 40_000
 _LONGEST_WORD = 40
 
@@ -156,7 +156,7 @@ def fitted_tokeniser(fitted: Mapping[str, Any], unit: Unit) -> Tokeniser:
     """A run of an earlier release has none, so its vocabulary stands in for its training data."""
     if "tokeniser" in fitted:
         return Tokeniser.stored(fitted["tokeniser"])
-    return learn(fitted["tokens"], fitted["longest"] <= (1 if unit == "word" else _LONGEST_WORD))
+    return learn(fitted["tokens"] * _OFTEN, fitted["longest"] <= (1 if unit == "word" else _LONGEST_WORD))
 
 
 def learn(texts: Sequence[str], by_word: bool) -> Tokeniser:
@@ -206,17 +206,19 @@ def _clitics(counts: Mapping[str, int]) -> frozenset[str]:
     """Short tokens with an apostrophe that stand alone more often than they end, or begin, a longer one."""
     found = set()
     for token, count in counts.items():
-        if count >= _CLITIC_COUNT and (_SUFFIX.fullmatch(token) or _PREFIX.fullmatch(token)):
+        if count >= _OFTEN and (_SUFFIX.fullmatch(token) or _PREFIX.fullmatch(token)):
             has = str.startswith if token[-1] in APOSTROPHES else str.endswith
             if 2 * count > sum(number for other, number in counts.items() if has(other, token)):
                 found.add(token)
-    return frozenset(found)
+    # `n't` is one only in data that also splits off the likes of `'s`. Elsewhere such a token is a word.
+    if any(token[0] in APOSTROPHES for token in found):
+        return frozenset(found)
+    return frozenset(token for token in found if token[-1] in APOSTROPHES)
 
 
 def _kept(rules: Tokeniser, counts: Mapping[str, int], corpus: str) -> frozenset[str]:
     """The commonest tokens that the rules split, where the data has them whole more often than in parts."""
-    split = {
-        token: parts for token in counts if len(token) < _LONGEST and len(parts := rules._by_rules(token)) > 1
-    }
-    often = [token for token in split if counts[token] > 1 or not is_word(token)][:_MOST_KEPT]
+    common = [token for token, count in counts.items() if count >= _OFTEN and len(token) <= _LONGEST_WORD]
+    split = {token: parts for token in common if len(parts := rules._by_rules(token)) > 1}
+    often = list(split)[:_MOST_KEPT]
     return frozenset(token for token in often if counts[token] > corpus.count(f" {' '.join(split[token])} "))

@@ -65,6 +65,7 @@ def test_text_is_split_as_the_training_data_was(text, expected):
 def test_other_training_data_gives_other_tokens():
     assert tokens(["a well - made boat , 3 . 5 km"] * 3, "half-open, 4.25") == "half - open , 4 . 25"
     assert tokens(["l' eau de l' est ."] * 3, "l'ami.") == "l' ami ."
+    assert tokens(["il dit , j'ai vu ."] * 3, "J'ai, rej'ai.") == "J'ai , rej'ai ."
     assert tokens(['Well, he said "no".'] * 3, '"Yes," (she) said.') == '"Yes," (she) said.'
 
 
