@@ -43,7 +43,7 @@ def read_table(path: Path, reading: Reading, side: SideInformation) -> Iterator[
     filled = [(line, cells) for line, cells in rows if not _blank(cells)]
     header = _header(filled[0][1]) if filled else None
     for line, cells in filled:
-        if {"source", "target"} <= {cell.strip().lower() for cell in cells} and not _is(header, cells):
+        if _names_both(cells) and not _is(header, cells):
             raise UserError(f"{place(path, line)}: this header has other rows above it. Remove them.")
     if header:
         _check_header(header, place(path, filled[0][0]), reading)
@@ -143,6 +143,10 @@ def _blank(cells: Iterable[str]) -> bool:
     return not "".join(cells).strip()
 
 
+def _names_both(cells: Iterable[str]) -> bool:
+    return {"source", "target"} <= {cell.strip().lower() for cell in cells}
+
+
 def _is(header: list[str] | None, cells: list[str]) -> bool:
     return header is not None and _header(cells) == header
 
@@ -161,18 +165,18 @@ def _header(cells: list[str]) -> list[str] | None:
 
 
 def _csv_rows(path: Path, reading: Reading) -> list[_Row]:
-    """The rows, by the delimiter that gives a header, or else two columns most often, or three always."""
+    """The rows, by the delimiter that gives a header, or else two or three columns most often."""
     lines = [text + "\n" for _, text in reading.lines(path)]
     if lines and (hint := re.fullmatch(r"sep=(.)\n", lines[0])):
         return _parsed(path, lines, hint[1])[1:]
     pairs, triples = {}, {}
     for delimiter in ",;\t":
         rows = [cells for _, cells in _parsed(path, lines, delimiter, strict=False) if not _blank(cells)]
-        if rows and _header(rows[0]):
+        if rows and (_header(rows[0]) or any(map(_names_both, rows[:_SAMPLE]))):
             return _parsed(path, lines, delimiter)
         pairs[delimiter] = [cells for cells in rows if len(cells) >= 2 and _blank(cells[2:])]
-        if len(rows) > 1 and all(_fills(cells, 3) for cells in rows):
-            triples[delimiter] = rows
+        if 2 * len(three := [cells for cells in rows if _fills(cells, 3)]) > len(rows) > 1:
+            triples[delimiter] = three
     fits = {delimiter: len(rows) for delimiter, rows in pairs.items()}
     delimiter = max("\t,;", key=fits.__getitem__) if any(fits.values()) else ","
     if triples:
