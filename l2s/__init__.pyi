@@ -21,6 +21,7 @@ from .core.views import (
 from .decoding.base import Decoder as Decoder, Prediction as Prediction
 from .encoders.base import Encoder as Encoder
 from .objectives.base import Objective as Objective
+from .plugins.gym import GymTask as GymTask
 from .plugins.simple import SimpleTask as SimpleTask
 from .policies.base import Learner as Learner, Policy as Policy
 from .policies.network import NetworkPolicy as NetworkPolicy

@@ -1,24 +1,37 @@
-"""Epsilon-greedy LOLS (Chang et al. 2015): the only feedback is the loss of the one output shown."""
+"""Learning from bandit feedback: the only signal is the loss of the one output that is shown.
 
-from dataclasses import dataclass
-from typing import Annotated, ClassVar
+Actions are sampled from the policy (Boltzmann exploration), and their costs are doubly robust estimates, as in
+Sharaf and Daumé (2017) but with one loss for the whole episode.
+"""
+
+import copy
+from dataclasses import dataclass, replace
+from typing import Annotated, ClassVar, Literal
 
 import numpy as np
 from annotated_types import Gt, Le
 
-from l2s.algorithms.base import Algorithm
+from l2s.algorithms.base import Algorithm, Schedule
+from l2s.algorithms.epsilon_greedy import one_deviation
 from l2s.algorithms.tg import Tg
 from l2s.core.arrays import Floats, Ints
-from l2s.core.options import Probability, Share
-from l2s.core.space import Agent, States, pick
+from l2s.core.options import Positive, Probability, Share
+from l2s.core.space import Paths, States
+from l2s.objectives.base import Objective
+from l2s.policies.base import Policy
 from l2s.search.batch import CostSensitiveBatch
+from l2s.search.rollin import follow
 from l2s.search.search import Candidates, Search
+
+_TINY = 1e-9
 
 
 @dataclass(frozen=True)
 class Bandit(Algorithm, Candidates):
-    epsilon: Annotated[float, Gt(0), Le(1)] = 0.5  # the fraction of episodes that explore
-    baseline: bool = True  # subtract the expected loss
+    exploration: Literal["softmax", "uniform"] = "softmax"  # at every step, or uniform at one as in LOLS
+    epsilon: Annotated[float, Gt(0), Le(1)] = 1.0  # the fraction of episodes that explore
+    baseline: bool = True  # subtract the loss that is to be expected
+    lr_scale: Positive = 0.5  # multiplies the policy's learning rate, since the costs are noisy
     beta: Probability = 0.5  # the probability that the reference finishes an episode that explored
     warmup: Share = 0.0  # the fraction of the run that imitation of the reference has first
 
@@ -26,49 +39,77 @@ class Bandit(Algorithm, Candidates):
     reference_settings: ClassVar[tuple[str, ...]] = ("beta", "warmup")
 
     def collect(self, search: Search) -> CostSensitiveBatch:
+        if self.exploration == "uniform":
+            return one_deviation(search, self, self.epsilon, self.beta, self.baseline)
         greedy = search.roll_in(search.learned)  # never shown, so never scored
-        states = greedy.states[search.sampled_steps(greedy, 1)]
-        start = search.space.start()
-        states = states[search.streams.uniform("explore", start)[states.example, 0] < self.epsilon]
-        if not len(states):
+        shown, horizon = self._explore(search, greedy)
+        losses, count = search.losses(shown), len(horizon)
+        explored = shown.states.step < horizon[shown.states.example]
+        if not len(states := shown.states[explored]):
             return search.empty_batch()
-        actions = search.candidates(states, self, None)
-        legal, rows = actions[:, :, 0] >= 0, np.arange(len(states))
-        tried = pick(legal, search.streams.uniform("try", states)[:, 0])
-        shown = search.roll_in(_Exploring(search, self.beta, states, actions[rows, tried]))
-        losses = search.losses(shown)
-        if self.baseline:
-            losses = losses - _expected(losses, np.diff(greedy.starts))
-        costs = np.zeros(legal.shape)
-        costs[rows, tried] = legal.sum(axis=1) * losses[states.example]
-        return CostSensitiveBatch.from_costs(states, actions, costs)
+        actions, p = self._distribution(search, states, shown.actions[explored])
+        taken = (actions == shown.actions[explored, None]).all(axis=2)
+
+        # The loss is modelled as a baseline plus slope * (1 - p) for each action. Neither the baseline's
+        # features nor the centred sum below has a mean that depends on the action whose cost is estimated.
+        doubt = np.bincount(greedy.path, -np.expm1(search.scorer.log_prob(greedy.states, greedy.actions)), count)
+        centred = np.bincount(states.example, (p * p).sum(axis=1) - p[taken], count)
+        features = [np.ones(count), greedy.ends.step, np.minimum(horizon, greedy.ends.step), doubt, centred]
+        residuals, slope = _leave_one_out(np.stack(features, axis=1), losses) if self.baseline else (losses, 0.0)
+        costs = slope * (1 - p) + taken * residuals[states.example, None] / p.clip(_TINY)
+
+        # Any unit of loss trains alike. An episode of many doubtful steps says less about each of them.
+        spread = np.sqrt(np.mean(residuals**2)) or 1.0
+        return CostSensitiveBatch.from_costs(states, actions, costs / spread / (0.5 + doubt[states.example, None]))
+
+    def _explore(self, search: Search, greedy: Paths) -> tuple[Paths, Floats]:
+        """The episodes to show, and the step [P] until which each sampled its actions."""
+        space, start = search.space, search.space.start()
+        explores, by_reference, place = (search.streams.uniform("explore", start, 3)).T
+        explores, by_reference = explores < self.epsilon, (explores < self.epsilon) & (by_reference < self.beta)
+        horizon = np.where(by_reference, 1 + np.floor(place * greedy.ends.step), np.where(explores, np.inf, 0))
+
+        def sampled(states: States) -> Ints:
+            return search.scorer.sample(states, search.streams.uniform("try", states, len(space.slots)), 1.0)[0]
+
+        def choose(states: States, paths: Ints) -> Ints:
+            actions = np.empty((len(states), len(space.slots)), np.int32)
+            who = np.where(states.step < horizon[paths], 0, 1 + by_reference[paths])
+            for number in np.unique(who):
+                act = sampled if number == 0 else (search.learned if number == 1 else search.reference).act
+                actions[who == number] = act(states[who == number])
+            return actions
+
+        return follow(space, choose, start), horizon
+
+    def _distribution(self, search: Search, states: States, taken: Ints) -> tuple[Ints, Floats]:
+        """Candidates [N, C, S] that include the taken actions, and the policy's distribution [N, C] over them."""
+        if self.takes_all(search.space):
+            actions, log_p = search.scorer.top(states, search.space.slots[0])
+        else:
+            actions = search.candidates(states, self, taken[:, None])
+            log_p, (rows, columns) = np.full(actions.shape[:2], -np.inf), (actions[:, :, 0] >= 0).nonzero()
+            log_p[rows, columns] = search.scorer.log_prob(states[rows], actions[rows, columns])
+        odds = np.exp(log_p - log_p.max(axis=1, keepdims=True))
+        return actions, odds / odds.sum(axis=1, keepdims=True)
+
+    def schedule(self, policy: Policy, objective: Objective) -> Schedule:
+        if hasattr(policy.options, "lr"):
+            policy = copy.copy(policy)
+            policy.options = replace(policy.options, lr=self.lr_scale * policy.options.lr)
+        return _Cautious(policy, objective)
 
     def warm_up(self) -> tuple[float, Algorithm] | None:
         return (self.warmup, Tg()) if self.warmup else None
 
 
-def _expected(losses: Floats, lengths: Ints) -> Floats:
-    """Each episode's loss at the others' rate per step. Leaving its own out keeps the costs unbiased."""
-    expected: Floats = lengths * (losses.sum() - losses) / np.maximum(lengths.sum() - lengths, 1)
-    return expected
+class _Cautious(Schedule):
+    keeps_start = True
 
 
-class _Exploring(Agent):
-    """The learned policy up to an example's deviation, if it has one, and a roll-out from there."""
-
-    def __init__(self, search: Search, beta: float, deviations: States, actions: Ints) -> None:
-        self.search, count = search, len(search.streams.ids)
-        self.step = np.full(count, np.inf)
-        self.action = np.zeros((count, actions.shape[1]), np.int32)
-        self.by_reference = np.zeros(count, bool)
-        self.step[deviations.example], self.action[deviations.example] = deviations.step, actions
-        self.by_reference[deviations.example] = search.streams.uniform("roll-out", deviations)[:, 0] < beta
-
-    def act(self, states: States) -> Ints:
-        deviation, actions = self.step[states.example], self.action[states.example]
-        by_reference = (states.step > deviation) & self.by_reference[states.example]
-        by_policy = (states.step != deviation) & ~by_reference
-        for agent, rows in ((self.search.reference, by_reference), (self.search.learned, by_policy)):
-            if rows.any():
-                actions[rows] = agent.act(states[rows])
-        return actions
+def _leave_one_out(features: Floats, losses: Floats) -> tuple[Floats, float]:
+    """Each loss's residual under a ridge regression on the other episodes, and the last feature's weight."""
+    penalty = np.diag([1e-6] + [1.0] * (features.shape[1] - 1))
+    solver = np.linalg.solve(features.T @ features + penalty, features.T)
+    weights, leverage = solver @ losses, (features * solver.T).sum(axis=1)
+    return (losses - features @ weights) / (1 - leverage), float(weights[-1])

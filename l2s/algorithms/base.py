@@ -21,6 +21,7 @@ class Schedule:
     """Online learning: one policy rolls in, rolls out and is updated. Its averaged weights are the result."""
 
     whole_epochs = False  # whether to discard an epoch that --minutes cuts short
+    keeps_start = False  # whether the weights of --init-from are the result unless an epoch beats them on dev
 
     def __init__(self, policy: Policy, objective: Objective) -> None:
         self.policy, self.learner = policy, policy.learner(objective)

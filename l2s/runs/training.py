@@ -154,6 +154,8 @@ def _conclude(
         "samples": "",
         "skipped": len(data.skipped),
     }
+    if not state.best_pass:
+        log.say("No pass did better on dev than the run of --init-from, so its weights are kept.")
     if dev:
         if tuned := task.tune(predictor, dev.examples):
             task = task._having(fitted=as_stored({**task.fitted, **tuned}))

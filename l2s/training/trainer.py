@@ -95,6 +95,8 @@ class Trainer:
         """Train to the end of the budget. Ctrl-C saves, and raises KeyboardInterrupt."""
         self._saved = time.monotonic()
         self._origin = self._saved - self.state.seconds
+        if self.schedule.keeps_start and self.setup.flags.init_from and self.dev and self.state.best is None:
+            self._select(Predictor(self.task, self.schedule.current()))
         with deferred_interrupt() as interrupted, _data_frozen():
             while not self.state.done:
                 self._epoch(interrupted)
@@ -167,17 +169,7 @@ class Trainer:
         self._require_finite(predictor.ensemble.members[-1].weights())
         self._require_finite(self.schedule.policy.weights())
         state.passes += 1
-        scores = self.dev.score(predictor)[0] if self.dev else {}
-        goal, direction = next(iter(self.task.metric_directions().items()))
-        if self.dev and goal not in scores:
-            raise UserError(
-                f"The task's first metric is {goal!r}, which is not among its scores: {', '.join(scores)}."
-            )
-        merit = scores.get(goal, 0.0) * (1 if direction == "max" else -1)
-        if state.best is None or merit >= state.best:
-            state.improved = state.improved if merit == state.best and self.dev else state.passes
-            state.best, state.best_pass = merit, state.passes
-            self.store.write_model(predictor.ensemble.model(self.task))
+        scores, goal = self._select(predictor), next(iter(self.task.metric_directions()))
         figures: dict[str, Any] = {
             "pass": state.passes,
             "phase": "warmup" if state.warming else self.setup.flags.algo,
@@ -201,6 +193,22 @@ class Trainer:
             state.done = phase_over or (not state.warming and state.passes - state.improved >= patience)
         state.stats = EpochStats()
         self._checkpoint()
+
+    def _select(self, predictor: Predictor) -> Scores:
+        """Score the policy on dev, and store it if it is the best so far."""
+        state = self.state
+        scores = self.dev.score(predictor)[0] if self.dev else {}
+        goal, direction = next(iter(self.task.metric_directions().items()))
+        if self.dev and goal not in scores:
+            raise UserError(
+                f"The task's first metric is {goal!r}, which is not among its scores: {', '.join(scores)}."
+            )
+        merit = scores.get(goal, 0.0) * (1 if direction == "max" else -1)
+        if state.best is None or merit >= state.best:
+            state.improved = state.improved if merit == state.best and self.dev else state.passes
+            state.best, state.best_pass = merit, state.passes
+            self.store.write_model(predictor.ensemble.model(self.task))
+        return scores
 
     def _require_finite(self, weights: Weights) -> None:
         if not all(np.isfinite(array).all() for array in weights.values()):
