@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN = $(VENV)/bin
 INSTALL = $(BIN)/pip install --quiet --constraint constraints.txt
 
-.PHONY: install demo test lint bench
+.PHONY: install demo test lint bench help-text
 
 install: $(VENV)/.installed
 
@@ -30,3 +30,6 @@ bench: install
 	@test -n "$(DATA)" || { echo "Name a folder of CoNLL-U files: make bench DATA=path/to/treebank" >&2; exit 2; }
 	$(INSTALL) --editable '.[bench]'
 	$(BIN)/python -m benchmarks.speed "$(DATA)"
+
+help-text: install
+	$(BIN)/python -c "from l2s.config.describe import *; print(*training_settings({}), sep='\n')" > l2s/cli/settings.txt

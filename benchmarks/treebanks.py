@@ -18,7 +18,7 @@ HERE = Path(__file__).parent
 TREEBANKS = ("ud-ewt", "ud-wolof", "ud-vietnamese")
 
 
-def plan(out: Path) -> dict[str, tuple[str, str, list[str]]]:
+def plan() -> dict[str, tuple[str, str, list[str]]]:
     """Each run's recipe, data set and further flags, by name."""
     runs = {}
     for recipe in ("parse-linear", "parse-neural", "tag-linear", "tag-neural"):
@@ -30,18 +30,7 @@ def plan(out: Path) -> dict[str, tuple[str, str, list[str]]]:
         "ud-ewt",
         "--reference bad --rollin reference --rollout reference",
     )
-    flags = {name: (recipe, data, text.split()) for name, (recipe, data, text) in runs.items()}
-    for task, recipe in (("tag", "tag-linear"), ("parse", "parse-linear")):
-        weak, bandit = str(out / f"weak.{task}"), ["--algo", "bandit", "--epochs", "3"]
-        flags[f"weak.{task}"] = (recipe, "ud-ewt", ["--limit", "300", "--set", "batch=8"])
-        flags[f"bandit.{task}.scratch"] = (recipe, "ud-ewt", bandit)
-        flags[f"bandit.{task}.scratch-no-baseline"] = (recipe, "ud-ewt", [*bandit, "--set", "baseline=false"])
-        flags[f"bandit.{task}.from-weak"] = (
-            recipe,
-            "ud-ewt",
-            [*bandit, "--reference", weak, "--init-from", weak],
-        )
-    return flags
+    return {name: (recipe, data, text.split()) for name, (recipe, data, text) in runs.items()}
 
 
 def measure(command: list[str], run: Path) -> None:
@@ -56,7 +45,7 @@ def measure(command: list[str], run: Path) -> None:
 
 def main(data: str, out: str, *names: str) -> None:
     runs, rows = Path(out).resolve(), []
-    for name, (recipe, folder, flags) in plan(runs).items():
+    for name, (recipe, folder, flags) in plan().items():
         cost = runs / f"{name}.cost"
         if not cost.exists() and name.startswith(names or ""):
             config = [

@@ -7,8 +7,8 @@ from l2s.algorithms import Lols
 
 @dataclass(frozen=True)
 class AnnealedLols(Lols):
-    beta: float = 1.0  # at the start of the run
-    final_beta: float = 0.0  # at its end
+    beta: float = 1.0  # beta at the start of the run
+    final_beta: float = 0.0  # beta at its end
 
     def collect(self, search):
         beta = self.beta + (self.final_beta - self.beta) * search.progress

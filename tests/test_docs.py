@@ -19,7 +19,7 @@ from l2s.training.trainer import Trainer
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 # The tutorial has a test of its own; the other pages' commands need a cluster, or hours.
-ELSEWHERE = {"writing-a-task.md", "clusters.md"}
+ELSEWHERE = {"writing-a-task.md", "batched-tasks.md", "extending.md", "clusters.md"}
 RUNNABLE = [page for page in PAGES if page.name not in ELSEWHERE and page.parent.name != "results"]
 
 

@@ -52,25 +52,38 @@ class Bandit(Algorithm, Candidates):
 
         # The loss is modelled as a baseline plus slope * (1 - p) for each action. Neither the baseline's
         # features nor the centred sum below has a mean that depends on the action whose cost is estimated.
-        doubt = np.bincount(greedy.path, -np.expm1(search.scorer.log_prob(greedy.states, greedy.actions)), count)
+        doubt = np.bincount(
+            greedy.path, -np.expm1(search.scorer.log_prob(greedy.states, greedy.actions)), count
+        )
         centred = np.bincount(states.example, (p * p).sum(axis=1) - p[taken], count)
         features = [np.ones(count), greedy.ends.step, np.minimum(horizon, greedy.ends.step), doubt, centred]
-        residuals, slope = _leave_one_out(np.stack(features, axis=1), losses) if self.baseline else (losses, 0.0)
+        residuals, slope = (
+            _leave_one_out(np.stack(features, axis=1), losses) if self.baseline else (losses, 0.0)
+        )
         costs = slope * (1 - p) + taken * residuals[states.example, None] / p.clip(_TINY)
 
         # Any unit of loss trains alike. An episode of many doubtful steps says less about each of them.
         spread = np.sqrt(np.mean(residuals**2)) or 1.0
-        return CostSensitiveBatch.from_costs(states, actions, costs / spread / (0.5 + doubt[states.example, None]))
+        return CostSensitiveBatch.from_costs(
+            states, actions, costs / spread / (0.5 + doubt[states.example, None])
+        )
 
     def _explore(self, search: Search, greedy: Paths) -> tuple[Paths, Floats]:
         """The episodes to show, and the step [P] until which each sampled its actions."""
         space, start = search.space, search.space.start()
         explores, by_reference, place = (search.streams.uniform("explore", start, 3)).T
-        explores, by_reference = explores < self.epsilon, (explores < self.epsilon) & (by_reference < self.beta)
-        horizon = np.where(by_reference, 1 + np.floor(place * greedy.ends.step), np.where(explores, np.inf, 0))
+        explores, by_reference = (
+            explores < self.epsilon,
+            (explores < self.epsilon) & (by_reference < self.beta),
+        )
+        horizon = np.where(
+            by_reference, 1 + np.floor(place * greedy.ends.step), np.where(explores, np.inf, 0)
+        )
 
         def sampled(states: States) -> Ints:
-            return search.scorer.sample(states, search.streams.uniform("try", states, len(space.slots)), 1.0)[0]
+            return search.scorer.sample(states, search.streams.uniform("try", states, len(space.slots)), 1.0)[
+                0
+            ]
 
         def choose(states: States, paths: Ints) -> Ints:
             actions = np.empty((len(states), len(space.slots)), np.int32)

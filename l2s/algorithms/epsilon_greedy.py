@@ -8,7 +8,9 @@ from l2s.search.batch import CostSensitiveBatch
 from l2s.search.search import Candidates, Search
 
 
-def one_deviation(search: Search, wanted: Candidates, epsilon: float, beta: float, baseline: bool) -> CostSensitiveBatch:
+def one_deviation(
+    search: Search, wanted: Candidates, epsilon: float, beta: float, baseline: bool
+) -> CostSensitiveBatch:
     """The tried action costs the loss times the number of candidates, and the others cost nothing."""
     greedy = search.roll_in(search.learned)  # never shown, so never scored
     states = greedy.states[search.sampled_steps(greedy, 1)]

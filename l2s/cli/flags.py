@@ -11,7 +11,8 @@ Task = Annotated[
     str | None, Option(help="An installed task, FILE.py or module:Class.", metavar="NAME", is_eager=True)
 ]
 Algo = Annotated[
-    str | None, Option(help="tg, ta, dagger, aggrevate, searn, lols, bandit or FILE.py.", metavar="NAME")
+    str | None,
+    Option(help="tg, ta, dagger, aggrevate, searn, lols, bandit or FILE.py.", metavar="NAME", is_eager=True),
 ]
 Beta = Annotated[str | None, Option(help="The probability that a roll-out uses the reference.", metavar="P")]
 Rollin = Annotated[str | None, Option(help="reference, mixture or learned.", metavar="WHO")]
@@ -19,7 +20,9 @@ Rollout = Rollin
 Policy = Annotated[
     str | None, Option(help="One of the task's policies (see `l2s tasks`), or FILE.py.", metavar="NAME")
 ]
-Encoder = Annotated[str | None, Option(help="A network's encoder: bilstm or FILE.py.", metavar="NAME")]
+Encoder = Annotated[
+    str | None, Option(help="A network's encoder: bilstm or FILE.py.", metavar="NAME", is_eager=True)
+]
 Reference = Annotated[
     str | None,
     Option(
@@ -28,7 +31,7 @@ Reference = Annotated[
     ),
 ]
 Objective = Annotated[
-    str | None, Option(help="likelihood, kl, expected, regression or FILE.py.", metavar="NAME")
+    str | None, Option(help="likelihood, kl, expected, regression or FILE.py.", metavar="NAME", is_eager=True)
 ]
 Settings = Annotated[
     list[str] | None, Option("--set", help="A setting, such as policy.lr=0.1.", metavar="KEY=VALUE")

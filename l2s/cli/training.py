@@ -16,16 +16,22 @@ from l2s.core.text import printable
 
 
 class WithSettings(TyperCommand):
-    """Ends `--help` with the settings."""
+    """Ends `--help` with the settings.
+
+    Those of the built-in parts are in a file, since importing them takes seconds. `make help-text` writes it.
+    """
 
     def format_epilog(self, ctx: Any, formatter: Any) -> None:
-        from l2s.config.describe import general_settings, task_settings
+        if any(ctx.params.get(part) for part in ("task", "algo", "objective", "encoder")):
+            from l2s.config.describe import training_settings
 
-        lines = [*general_settings(), *task_settings(ctx.params.get("task") or "text_edit", {})]
+            text = "".join(f"{line}\n" for line in training_settings(ctx.params))
+        else:
+            text = Path(__file__).with_name("settings.txt").read_text("utf-8")
         formatter.write(
-            "\nSettings for --set, with their defaults. For another task, put --task before --help.\n\n"
+            "\nSettings for --set, with their defaults. For those of another task, or of a plugin,\n"
         )
-        formatter.write(printable("\n".join(lines)) + "\n")
+        formatter.write(f"put --task, --algo, --objective or --encoder before --help.\n\n{printable(text)}")
 
 
 def train(

@@ -2,7 +2,7 @@
 
 import inspect
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from typing import Any
 
@@ -18,13 +18,15 @@ from l2s.objectives.base import OBJECTIVES
 _COMMENTED = re.compile(r"^ +(\w+):.*?  # (.*)$", re.MULTILINE)
 
 
-def general_settings() -> Iterator[str]:
-    """Those of any run, and of each installed algorithm, objective and encoder."""
+def training_settings(named: Mapping[str, Any]) -> Iterator[str]:
+    """Those of any run, of each installed algorithm, objective and encoder or the `named` one, and of a task."""
     yield from ["any run", *_lines("run", Training()), *_lines("run", Limits())]
     for registry in (ALGORITHMS, OBJECTIVES, ENCODERS):
-        for name in registry.installed():
+        prefix = registry.flag.removeprefix("--")
+        for name in [named[prefix]] if named.get(prefix) else registry.installed():
             yield f"{registry.flag} {name}"
-            yield from _lines(registry.flag.removeprefix("--"), registry.load(name))
+            yield from _lines(prefix, registry.load(name))
+    yield from task_settings(named.get("task") or Flags.task, {})
 
 
 def task_settings(named: Any, settings: dict[str, str]) -> Iterator[str]:

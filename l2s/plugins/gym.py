@@ -47,7 +47,14 @@ class _State:
         observation, reward, terminated, truncated, _ = env.step(action)
         actions = (*self.actions, action)
         snapshot = self.snapshot if len(actions) % _COPY_EVERY else copy.deepcopy(env)
-        return _State(copy.deepcopy(observation), actions, self.reward + float(reward), terminated or truncated, env, snapshot)
+        return _State(
+            copy.deepcopy(observation),
+            actions,
+            self.reward + float(reward),
+            terminated or truncated,
+            env,
+            snapshot,
+        )
 
 
 class GymTask(SimpleTask):
@@ -62,7 +69,9 @@ class GymTask(SimpleTask):
 
     def __init__(self, env: Any = None, controller: Callable[[Any], int] | None = None) -> None:
         """Either may also be defined in a subclass."""
-        vars(self).update({name: own for name, own in (("env", env), ("controller", controller)) if own is not None})
+        vars(self).update(
+            {name: own for name, own in (("env", env), ("controller", controller)) if own is not None}
+        )
 
     def controller(self, observation: Any) -> int:
         """The reference policy's action."""
@@ -108,7 +117,9 @@ class GymTask(SimpleTask):
         return list(map(int, rng.integers(2**31, size=self.options.episodes if split == "train" else 50)))
 
     def fit(self, examples: Sequence[Example]) -> Mapping[str, Any]:
-        seen = [self._flat(observation) for seed, _ in examples[:_PROBES] for observation in self._probe(seed)]
+        seen = [
+            self._flat(observation) for seed, _ in examples[:_PROBES] for observation in self._probe(seed)
+        ]
         spread = np.std(seen, axis=0)
         return self.fitted or {"mean": np.mean(seen, axis=0), "scale": np.where(spread > 1e-6, spread, 1)}
 
@@ -118,9 +129,13 @@ class GymTask(SimpleTask):
 
         env, rng = self._original, np.random.default_rng(seed)
         observations = [copy.deepcopy(env.reset(seed=seed)[0])]
-        for step, action in enumerate(rng.choice(self._actions, min(_PROBE_STEPS, self.options.max_steps)).tolist()):
+        for step, action in enumerate(
+            rng.choice(self._actions, min(_PROBE_STEPS, self.options.max_steps)).tolist()
+        ):
             try:
-                twin = copy.deepcopy(copy.deepcopy(env).step(action)[:4]) if step % 8 == 2 or not step else None
+                twin = (
+                    copy.deepcopy(copy.deepcopy(env).step(action)[:4]) if step % 8 == 2 or not step else None
+                )
             except Exception as error:
                 raise _cannot_copy(f"copying it raised {type(error).__name__}: {error}") from None
             result = env.step(action)[:4]
@@ -164,7 +179,16 @@ class GymTask(SimpleTask):
         return {"return": float(np.mean([output["return"] for output in outputs]))}
 
     def defaults(self, algo: str, policy: str, generated: bool) -> Mapping[str, Any]:
-        return {"epochs": 3, "batch": 8, "chunk": 8, "steps": 8, "lr": 0.01, "minibatch": 32, "average": 0.9, "weighted": True}
+        return {
+            "epochs": 3,
+            "batch": 8,
+            "chunk": 8,
+            "steps": 8,
+            "lr": 0.01,
+            "minibatch": 32,
+            "average": 0.9,
+            "weighted": True,
+        }
 
     def network(self) -> Any:
         from l2s.plugins.gym_network import ObservationNetwork

@@ -18,7 +18,9 @@ class ObservationNetwork(nn.Module):
     def __init__(self, flatten: Callable[[Any], Floats], mean: Floats, scale: Floats, actions: int) -> None:
         super().__init__()
         self.flatten, self.mean, self.scale = lambda state: flatten(state.observation), mean, scale
-        self.hidden = nn.Sequential(nn.Linear(len(mean), _WIDTH), nn.Tanh(), nn.Linear(_WIDTH, _WIDTH), nn.Tanh())
+        self.hidden = nn.Sequential(
+            nn.Linear(len(mean), _WIDTH), nn.Tanh(), nn.Linear(_WIDTH, _WIDTH), nn.Tanh()
+        )
         self.head = nn.Linear(_WIDTH, actions)
 
     def forward(self, inputs: list[Any], states: list[Any], actions: list[Any]) -> Tensor:

@@ -153,7 +153,7 @@ def in_batches(
     return results
 
 
-def _batches(sizes: Ints, paths: int) -> Iterator[Ints]:
+def _batches(sizes: Ints, paths: int = 1) -> Iterator[Ints]:
     order = sizes.argsort(kind="stable")
     ascending = sizes[order].clip(1)
     room = np.minimum(_MOST_SIZE // ascending, _MOST_SQUARED // ascending**2 // paths)

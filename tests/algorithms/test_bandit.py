@@ -1,10 +1,11 @@
+import json
 from dataclasses import replace
 
 import numpy as np
 import pytest
 
 import l2s
-from l2s.algorithms import Bandit
+from l2s.algorithms import Bandit, Lols
 from l2s.search.streams import stream
 from l2s.tasks.tagging import Tagging
 from tests.samples import search_for, tagged
@@ -81,15 +82,75 @@ def test_other_targets_with_the_same_shown_losses_teach_exactly_the_same():
     np.testing.assert_array_equal(lesson(changed).regrets, first.regrets)
 
 
-def test_the_baseline_cuts_the_size_of_the_costs():
+def slopes(search, batch):
+    """For each first word, the gradient of its expected cost by the scores of its actions."""
+    first = batch.states.step == 0
+    states, actions = batch.states[first], batch.actions[first]
+    order = actions[:, :, 0].argsort(axis=1)
+    costs = np.take_along_axis(batch.regrets[first], order, axis=1)
+    p = np.exp(
+        [search.scorer.log_prob(states, np.full((len(states), 1), tag)) for tag in range(costs.shape[1])]
+    ).T
+    return p * (costs - (p * costs).sum(axis=1, keepdims=True))
+
+
+def test_the_costs_point_to_the_true_gradient_and_the_baseline_cuts_their_noise():
+    search = search_for(Tagging(), [(["a", "b", "c", "a", "b", "c"], [*"ABCCAB"])] * 6000)
+    search.scorer.table *= 0.1
+    search.scorer.shared *= 0.1
+    exact = slopes(search, Lols(rollout="reference").collect(search))[0]
+    noise = {}
+    for baseline in (False, True):
+        found = slopes(search, Bandit(beta=0, baseline=baseline).collect(search))
+        mean = found.mean(axis=0)
+        noise[baseline] = found.var(axis=0).sum() / (mean @ mean)
+    assert mean @ exact / np.linalg.norm(mean) / np.linalg.norm(exact) > 0.95
+    assert noise[True] < noise[False] / 4
+
+
+def test_the_baseline_cuts_the_size_of_the_costs_of_one_deviation():
     search = search_for(*tagged(np.random.default_rng(0), 200, longest=30, tags=tuple("ABCD")))
-    plain, centred = (Bandit(beta=0, baseline=on).collect(search).regrets.max(axis=1) for on in (False, True))
+    plain, centred = (
+        Bandit(exploration="uniform", beta=0, baseline=on).collect(search).regrets.max(axis=1)
+        for on in (False, True)
+    )
     assert np.mean(centred**2) < np.mean(plain**2) / 10
 
 
-def test_epsilon_is_the_share_of_episodes_that_explore():
+@pytest.mark.parametrize("exploration", ["softmax", "uniform"])
+def test_epsilon_is_the_share_of_episodes_that_explore(exploration):
     search = search_for(*tagged(np.random.default_rng(0), 1000))
-    assert len(Bandit(beta=0, epsilon=0.2).collect(search).states) == pytest.approx(200, abs=40)
+    states = Bandit(exploration=exploration, beta=0.5, epsilon=0.2).collect(search).states
+    assert len(set(states.example)) == pytest.approx(200, abs=40)
+
+
+def test_a_loss_in_any_unit_and_with_any_offset_gives_the_same_costs():
+    search = search_for(*tagged(np.random.default_rng(0), 50))
+    costs, step = Bandit(beta=0).collect(search).regrets, search.loss.step
+    search.loss.step, search.loss.end = lambda *pair: 3600 * step(*pair), lambda states: -500.0
+    np.testing.assert_allclose(Bandit(beta=0).collect(search).regrets, costs, rtol=1e-2, atol=1e-2)
+
+
+@pytest.mark.parametrize(
+    "options", [{"task": "parsing", "settings": {"top": 1}}, {"settings": {"equations": 30}}]
+)
+def test_it_explores_among_some_candidates_and_where_actions_cannot_be_listed(options, tmp_path):
+    run = l2s.train(**options, algo="bandit", limit=17, epochs=1, out=tmp_path, quiet=True)
+    assert json.loads((tmp_path / "log.jsonl").read_text().splitlines()[1])["states"] > 17
+    assert run.results["reference_queries"] == 0
+
+
+def test_a_start_that_no_pass_beats_on_dev_is_kept(tmp_path):
+    good = l2s.train("tagging", limit=200, epochs=1, settings={"bits": 14}, out=tmp_path / "good", quiet=True)
+    run = l2s.train(
+        init_from=good.path,
+        algo="bandit",
+        limit=200,
+        epochs=1,
+        settings={"lr_scale": 500},
+        out=tmp_path / "run",
+    )
+    assert (run.results["best_pass"], run.dev, run.test) == (0, good.dev, good.test)
 
 
 def test_a_trained_run_teaches_in_place_of_labels(tmp_path):

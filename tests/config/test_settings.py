@@ -1,5 +1,6 @@
 import re
 from dataclasses import dataclass
+from pathlib import Path
 
 import pytest
 
@@ -87,6 +88,18 @@ def test_help_gives_every_built_in_setting_a_default_and_a_meaning(cli):
         settings
     ).keys()
     assert not [key for key, meaning in settings if not meaning]
+
+
+def test_the_stored_help_text_is_up_to_date(cli):
+    stored, live = (cli("train", *args, "--help").stdout for args in ((), ("--task", "text_edit")))
+    assert stored == live, "run `make help-text`"
+
+
+def test_help_shows_the_settings_of_a_part_in_a_file(cli):
+    text = cli(
+        "train", "--algo", Path(__file__).parents[2] / "examples" / "annealed_lols.py", "--help"
+    ).stdout
+    assert re.search(r"algo.final_beta=0.0 +beta at its end", text)
 
 
 def test_a_task_chooses_defaults_from_the_data_and_says_so(tmp_path, capsys):

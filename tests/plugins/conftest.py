@@ -2,7 +2,6 @@ import pickle
 
 import pytest
 
-from l2s.plugins.trial import Trial
 from l2s.runs import check_worker
 
 
@@ -12,7 +11,7 @@ def near_worker(monkeypatch):
 
     def observe(packed):
         collector, policy = pickle.loads(packed)
-        return check_worker._observe(Trial(collector), policy)[1]
+        return check_worker._observe(check_worker.trial_of(collector), policy)[1]
 
     monkeypatch.setattr("l2s.plugins.check._STEPS", 2000)
     monkeypatch.setattr(check_worker, "_observe_elsewhere", observe)

@@ -1,4 +1,4 @@
-"""Follows docs/writing-a-task.md from top to bottom."""
+"""Follows docs/writing-a-task.md and docs/batched-tasks.md from top to bottom."""
 
 import json
 import re
@@ -8,14 +8,15 @@ from pathlib import Path
 
 import l2s
 
-PAGE = Path(__file__).parents[2] / "docs" / "writing-a-task.md"
+DOCS = Path(__file__).parents[2] / "docs"
+PAGES = (DOCS / "writing-a-task.md").read_text() + (DOCS / "batched-tasks.md").read_text()
 
 
 def test_the_tutorials_code_and_commands_work(cli, monkeypatch, tmp_path):
     monkeypatch.setattr(sys, "path", [*sys.path])
     monkeypatch.delitem(sys.modules, "truecase", raising=False)
     names, printed = {"__name__": "tutorial"}, {}
-    for language, text in re.findall(r"^```(\w+)\n(.*?)^```", PAGE.read_text(), re.S | re.M):
+    for language, text in re.findall(r"^```(\w+)\n(.*?)^```", PAGES, re.S | re.M):
         if file := re.match(r"# (\w+\.py)\n", text):
             Path(file[1]).write_text(text)
         elif language == "json":
@@ -38,6 +39,6 @@ def test_the_tutorials_code_and_commands_work(cli, monkeypatch, tmp_path):
     Path("text.txt").write_text("we met anna\n\nben left\n")
     lines = cli("predict", results["cased_text.py"]["run"], "text.txt", "--task", "cased_text.py").stdout
     assert lines == "We met Anna\n\nBen left\n"
-    monkeypatch.setattr("l2s.plugins.check.check_worker", lambda *_: None)
+    monkeypatch.setattr("l2s.runs.checking.check_worker", lambda *_: None)
     for name in ("quick.py", "batched.py"):
         assert l2s.check(name)["compared"].keys() == {"key", "cost_to_go"}

@@ -13,7 +13,7 @@ from tests.twins import RandomAgent
 
 def test_padding_never_reaches_a_real_token():
     torch.manual_seed(0)
-    lstm, rows = BiLSTM(3, 8, 2, 0.0), torch.randn(2, 6, 3)
+    lstm, rows = BiLSTM().build(3, 8, 2, 0.0), torch.randn(2, 6, 3)
     together = lstm(rows, torch.tensor([6, 2]))
     torch.testing.assert_close(together[1, :2], lstm(rows[1:, :2], torch.tensor([2]))[0])
 
@@ -21,7 +21,7 @@ def test_padding_never_reaches_a_real_token():
 def test_the_compiled_head_scores_as_the_network_does():
     collector = collector_for(*parsed(np.random.default_rng(0), 10))
     task, inputs = collector.teacher.task, [example.input for example in collector.examples]
-    policy = Neural(task, NeuralOptions(**TINY_NETWORK), Neural.fit(task, inputs, {}), 0, "cpu")
+    policy = Neural(task, NeuralOptions(**TINY_NETWORK), Neural.fit(task, inputs, {}), 0, "cpu", BiLSTM())
     space = task.make_space(inputs)
     scorer, states = policy.bind(space), walk(space, RandomAgent(space), space.start()).states
     legal = space.legal(states)

@@ -11,7 +11,7 @@ from tests.twins import RandomAgent, chance_for, plain_costs
 
 def assert_optimal(task, pair, steps, whole_set=True):
     """From the start and after a random action, with that many steps, against trying everything."""
-    task.step_limit = lambda length: steps
+    task.editing.step_limit = lambda length: steps
     space, loss, reference = parts(task, [pair])
     states, known = wandered(space, seeds=1)[:2], {}
     for row in range(len(states)):
