@@ -1,7 +1,7 @@
 """Accuracy and time by the width of the beam: python -m benchmarks.decoding NAME RUN TEST_FILE.
 
-The widths take turns, and a time is the least of three. It covers search and building the outputs, not reading
-the file or encoding the inputs. Each result replaces its rows in benchmarks/results/decoding.csv.
+The widths take turns, and a time is the least of three. It covers search and building the outputs, not
+reading the file or encoding the inputs. Each result replaces its rows in benchmarks/results/decoding.csv.
 """
 
 import sys

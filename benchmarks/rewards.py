@@ -1,7 +1,7 @@
 """The figures of docs/results/rewards.md: python -m benchmarks.rewards EWT_DIR OUT [PART]...
 
-The parts are weak, good, ablation, vw, knapsack and cart_pole. OUT keeps the runs, and none is repeated. Each result
-replaces its row in benchmarks/results/rewards.csv.
+The parts are weak, good, ablation, vw, knapsack and cart_pole. OUT keeps the runs, and none is
+repeated. Each result replaces its row in benchmarks/results/rewards.csv.
 """
 
 import json

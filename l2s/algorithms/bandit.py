@@ -1,7 +1,7 @@
 """Learning from bandit feedback: the only signal is the loss of the one output that is shown.
 
-Actions are sampled from the policy (Boltzmann exploration), and their costs are doubly robust estimates, as in
-Sharaf and Daumé (2017) but with one loss for the whole episode.
+Actions are sampled from the policy (Boltzmann exploration), and their costs are doubly robust estimates,
+as in Sharaf and Daumé (2017) but with one loss for the whole episode.
 """
 
 import copy
@@ -28,12 +28,12 @@ _TINY = 1e-9
 
 @dataclass(frozen=True)
 class Bandit(Algorithm, Candidates):
-    exploration: Literal["softmax", "uniform"] = "softmax"  # at every step, or uniform at one as in LOLS
     epsilon: Annotated[float, Gt(0), Le(1)] = 1.0  # the fraction of episodes that explore
     baseline: bool = True  # subtract the loss that is to be expected
-    lr_scale: Positive = 0.5  # multiplies the policy's learning rate, since the costs are noisy
     beta: Probability = 0.5  # the probability that the reference finishes an episode that explored
     warmup: Share = 0.0  # the fraction of the run that imitation of the reference has first
+    exploration: Literal["softmax", "uniform"] = "softmax"  # at every step, or uniform at one as in LOLS
+    lr_scale: Positive = 0.5  # multiplies the policy's learning rate, since the costs are noisy
 
     default_objective: ClassVar[str] = "expected"
     reference_settings: ClassVar[tuple[str, ...]] = ("beta", "warmup")
@@ -96,7 +96,7 @@ class Bandit(Algorithm, Candidates):
         return follow(space, choose, start), horizon
 
     def _distribution(self, search: Search, states: States, taken: Ints) -> tuple[Ints, Floats]:
-        """Candidates [N, C, S] that include the taken actions, and the policy's distribution [N, C] over them."""
+        """Candidates [N, C, S] with the taken actions among them, and their probabilities [N, C]."""
         if self.takes_all(search.space):
             actions, log_p = search.scorer.top(states, search.space.slots[0])
         else:

@@ -19,7 +19,7 @@ _COMMENTED = re.compile(r"^ +(\w+):.*?  # (.*)$", re.MULTILINE)
 
 
 def training_settings(named: Mapping[str, Any]) -> Iterator[str]:
-    """Those of any run, of each installed algorithm, objective and encoder or the `named` one, and of a task."""
+    """Those of any run, of the `named` or else every algorithm, objective and encoder, and of a task."""
     yield from ["any run", *_lines("run", Training()), *_lines("run", Limits())]
     for registry in (ALGORITHMS, OBJECTIVES, ENCODERS):
         prefix = registry.flag.removeprefix("--")

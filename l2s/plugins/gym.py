@@ -24,16 +24,13 @@ class GymOptions:
     max_steps: Size = 1000  # an episode is cut off after this many steps
 
 
-@dataclass(repr=False)
 class _State:
     """It hands its environment on to its first successor, and rebuilds one for any other."""
 
-    observation: Any
-    actions: tuple[int, ...] = ()
-    reward: float = 0.0  # so far
-    done: bool = False
-    env: Any = None
-    snapshot: Any = None  # a copy from the last multiple of _COPY_EVERY steps
+    def __init__(self, observation: Any, actions: tuple[int, ...] = (), reward: float = 0.0, done: bool = False) -> None:
+        self.observation, self.actions, self.reward, self.done = copy.deepcopy(observation), actions, reward, done
+        self.env: Any = None
+        self.snapshot: Any = None  # a copy from the last multiple of _COPY_EVERY steps
 
     def __repr__(self) -> str:
         return f"step {len(self.actions)}: {self.observation!r}"
@@ -45,16 +42,9 @@ class _State:
             for earlier in self.actions[len(self.actions) // _COPY_EVERY * _COPY_EVERY :]:
                 env.step(earlier)
         observation, reward, terminated, truncated, _ = env.step(action)
-        actions = (*self.actions, action)
-        snapshot = self.snapshot if len(actions) % _COPY_EVERY else copy.deepcopy(env)
-        return _State(
-            copy.deepcopy(observation),
-            actions,
-            self.reward + float(reward),
-            terminated or truncated,
-            env,
-            snapshot,
-        )
+        state = _State(observation, (*self.actions, action), self.reward + float(reward), terminated or truncated)
+        state.env, state.snapshot = env, self.snapshot if len(state.actions) % _COPY_EVERY else copy.deepcopy(env)
+        return state
 
 
 class GymTask(SimpleTask):
@@ -65,7 +55,7 @@ class GymTask(SimpleTask):
     needs_targets = False
 
     env: Any = None
-    """An id for `gymnasium.make`, or an environment. Its actions are `Discrete`, and it can be deep-copied."""
+    """An id for `gymnasium.make`, or an environment. It has `Discrete` actions and can be deep-copied."""
 
     def __init__(self, env: Any = None, controller: Callable[[Any], int] | None = None) -> None:
         """Either may also be defined in a subclass."""
@@ -155,7 +145,9 @@ class GymTask(SimpleTask):
         if isinstance(seed, _State):
             return seed
         env = copy.deepcopy(self._original)
-        return _State(copy.deepcopy(env.reset(seed=seed)[0]), snapshot=env)
+        state = _State(env.reset(seed=seed)[0])
+        state.snapshot = env
+        return state
 
     def actions(self, seed: int, state: _State) -> list[int]:
         return [] if state.done or len(state.actions) >= self.options.max_steps else self._actions
@@ -198,6 +190,6 @@ class GymTask(SimpleTask):
 
 def _cannot_copy(cause: str) -> UserError:
     return UserError(
-        f"The environment cannot be copied: {cause}. Roll-outs branch from a state, so `copy.deepcopy(env)` must "
-        "give an independent environment in the same state, with the same random generator."
+        f"The environment cannot be copied: {cause}. Roll-outs branch from a state, so `copy.deepcopy(env)` "
+        "must give an independent environment in the same state, with the same random generator."
     )
