@@ -27,8 +27,15 @@ class GymOptions:
 class _State:
     """It hands its environment on to its first successor, and rebuilds one for any other."""
 
-    def __init__(self, observation: Any, actions: tuple[int, ...] = (), reward: float = 0.0, done: bool = False) -> None:
-        self.observation, self.actions, self.reward, self.done = copy.deepcopy(observation), actions, reward, done
+    def __init__(
+        self, observation: Any, actions: tuple[int, ...] = (), reward: float = 0.0, done: bool = False
+    ) -> None:
+        self.observation, self.actions, self.reward, self.done = (
+            copy.deepcopy(observation),
+            actions,
+            reward,
+            done,
+        )
         self.env: Any = None
         self.snapshot: Any = None  # a copy from the last multiple of _COPY_EVERY steps
 
@@ -42,8 +49,13 @@ class _State:
             for earlier in self.actions[len(self.actions) // _COPY_EVERY * _COPY_EVERY :]:
                 env.step(earlier)
         observation, reward, terminated, truncated, _ = env.step(action)
-        state = _State(observation, (*self.actions, action), self.reward + float(reward), terminated or truncated)
-        state.env, state.snapshot = env, self.snapshot if len(state.actions) % _COPY_EVERY else copy.deepcopy(env)
+        state = _State(
+            observation, (*self.actions, action), self.reward + float(reward), terminated or truncated
+        )
+        state.env, state.snapshot = (
+            env,
+            self.snapshot if len(state.actions) % _COPY_EVERY else copy.deepcopy(env),
+        )
         return state
 
 
