@@ -1,6 +1,7 @@
 # The public API. lazy_loader reads this file, and imports each name on its first use.
 
 from .algorithms.base import Algorithm as Algorithm
+from .core.compiled import CompiledSpace as CompiledSpace, Kernels as Kernels
 from .core.errors import UserError as UserError
 from .core.scorer import ListScorer as ListScorer, Scorer as Scorer
 from .core.space import (
@@ -30,4 +31,5 @@ from .runs.demos import demos as demos
 from .runs.run import Run as Run, load as load
 from .runs.training import train as train
 from .search.batch import CostSensitiveBatch as CostSensitiveBatch
+from .search.compiled import CompiledReference as CompiledReference
 from .search.search import Search as Search

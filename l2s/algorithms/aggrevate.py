@@ -11,3 +11,6 @@ from l2s.search.search import RollOuts, Search
 class Aggrevate(Dagger, RollOuts):
     def collect(self, search: Search) -> CostSensitiveBatch:
         return search.rolled_out(self.roll_in(search), search.reference, self)
+
+    def unused(self) -> dict[str, str]:
+        return super().unused() | self.unused_in_rollouts(by_policy=False)

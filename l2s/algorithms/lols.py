@@ -27,6 +27,7 @@ class Lols(Algorithm, RollOuts):
 
     def unused(self) -> dict[str, str]:
         unused = {} if self.warmup else {"cap": "there is no warm-up"}
+        unused |= self.unused_in_rollouts(self.rollout != "reference")
         if "mixture" not in (self.rollin, self.rollout):
             unused["beta"] = "neither the roll-in nor the roll-out is a mixture"
         if not self._by_reference(self.rollout):

@@ -24,6 +24,9 @@ class Searn(Algorithm, RollOuts):
         paths = search.roll_in(search.mixed("mixture", beta, "roll-in"))
         return search.rolled_out(paths, search.mixed("mixture", beta, "roll-out"), self)
 
+    def unused(self) -> dict[str, str]:
+        return self.unused_in_rollouts(by_policy=True)
+
     def schedule(self, policy: Policy, objective: Objective) -> Schedule:
         return Rounds(policy, objective, self.alpha)
 

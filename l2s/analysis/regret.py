@@ -15,6 +15,7 @@ from l2s.core.task import Example
 from l2s.policies.predictor import Predictor, in_batches
 from l2s.runs.run import Run, load
 from l2s.search.batch import CostSensitiveBatch
+from l2s.search.references import reference_names
 from l2s.search.rollin import path_losses, walk
 from l2s.search.rollout import RollOutShortcuts, cost_to_go
 from l2s.search.search import Candidates, Search
@@ -43,7 +44,7 @@ def _teacher(run: Run, reference: str | Path | None) -> Teacher:
     task, record = run._predictor.task, run._record
     noise = record["settings"]["training"]["reference_noise"] if reference is None else 0.0
     name = str(reference or record["reference"] or next(iter(task.references())))
-    if name in task.references():
+    if reference_names(name, task.references()):
         return Teacher(task, name, noise, record["seed"])
     if not Path(name).is_dir():
         raise unknown("reference or run directory", name, task.references())

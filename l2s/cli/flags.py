@@ -26,7 +26,7 @@ Encoder = Annotated[
 Reference = Annotated[
     str | None,
     Option(
-        help="One of the task's references, a trained run, FILE.py:FUNCTION, or a file of demonstrations.",
+        help="A reference of the task's (A+B for several), a run, FILE.py:FUNCTION, or demonstrations.",
         metavar="NAME",
     ),
 ]

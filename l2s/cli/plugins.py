@@ -25,11 +25,16 @@ def tasks(
         write((f"{line}\n" for line in [*task_settings(named, flags.parse_settings(settings)), ""]), None)
 
 
-def new(name: Annotated[str, Argument(help="The task's name, such as my_task.", metavar="NAME")]) -> None:
+def new(
+    name: Annotated[str, Argument(help="The task's name, such as my_task.", metavar="NAME")],
+    no_labels: Annotated[
+        bool, Option("--no-labels", help="A task with only a loss and a rule of thumb.")
+    ] = False,
+) -> None:
     """Write NAME.py, a small working task to change into your own."""
     from l2s.plugins.template import write_template
 
-    path = shlex.quote(str(write_template(name)))
+    path = shlex.quote(str(write_template(name, labels=not no_labels)))
     write([f"Wrote {path}. Next:\n  l2s check {path}\n  l2s train --task {path}\n"], None)
 
 

@@ -26,7 +26,8 @@ class Decoding:
     def of(keywords: Mapping[str, Any]) -> "Decoding":
         return changed(Decoding(), {name: value for name, value in keywords.items() if value is not None})
 
-    def build(self) -> Decoder:
+    def build(self, tuned: float | None = None) -> Decoder:
+        """`tuned` is the run's own temperature for sampling."""
         if sum(choice is not None for choice in (self.beam, self.samples, self.decoder)) > 1:
             raise UserError("Give only one of --beam, --samples and --decoder.")
         decoder: Decoder = Greedy()
@@ -36,6 +37,8 @@ class Decoding:
             decoder = Sampling(self.samples)
         elif self.beam or (self.n_best or 1) > 1:
             decoder = Beam(self.beam or _WIDTH_PER_OUTPUT * (self.n_best or 1))
+        if tuned and type(decoder) is Sampling and decoder is not self.decoder:
+            decoder = changed(decoder, {"temperature": tuned})
         given = {
             name: value for name in ("temperature", "seed") if (value := getattr(self, name)) is not None
         }

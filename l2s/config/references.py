@@ -7,6 +7,7 @@ from l2s.config.flags import Flags
 from l2s.core.errors import UserError
 from l2s.core.registry import load_module
 from l2s.core.task import Task
+from l2s.search.references import reference_names
 
 DEMONSTRATIONS = "demonstrations"  # as the reference, it says that the training set holds the actions
 
@@ -14,7 +15,7 @@ DEMONSTRATIONS = "demonstrations"  # as the reference, it says that the training
 def resolve_reference(task: Task, flags: Flags) -> tuple[Task, Flags]:
     """The task with a function among its references, or the flags with demonstrations as the training set."""
     reference = flags.reference
-    if reference is None or (isinstance(reference, str) and reference in task.references()):
+    if reference is None or reference_names(reference, task.references()):
         return task, flags
     if isinstance(reference, str | Path) and not Path(reference).is_dir():
         file, _, name = str(reference).rpartition(":")

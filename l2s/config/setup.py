@@ -18,6 +18,7 @@ from l2s.encoders.base import ENCODERS
 from l2s.files.store import RECORDED_FLAGS, Store
 from l2s.objectives.base import OBJECTIVES, Objective
 from l2s.policies.base import PolicySpec
+from l2s.search.references import reference_names
 
 _EPOCHS = 5
 
@@ -55,7 +56,8 @@ class Setup:
     @property
     def reference_run(self) -> Path | None:
         reference = self.flags.reference
-        return None if reference in (None, DEMONSTRATIONS, *self.task.references()) else Path(reference)
+        is_own = reference in (None, DEMONSTRATIONS) or reference_names(reference, self.task.references())
+        return None if is_own else Path(reference)
 
     @property
     def from_recordings(self) -> bool:
@@ -193,7 +195,7 @@ def _inherited(flags: Flags, task: Task) -> dict[str, Any]:
     """The defaults from the run that this one resumes, starts from, or else learns from."""
     groups: tuple[str, ...] = ("task", "policy", "encoder")
     run = flags.init_from
-    if not run and flags.reference and flags.reference not in task.references():
+    if not run and flags.reference and not reference_names(flags.reference, task.references()):
         run, groups = Path(flags.reference), ("task",)
     stored = (
         Store(run).record()["settings"]
@@ -207,7 +209,7 @@ def _reference(task: Task, reference: Any, algorithm: Algorithm) -> str | None:
     if reference is None:
         # A task's own references read the targets, which a learner from rewards must not get unasked.
         return next(iter(task.references())) if algorithm.reference_settings is None else None
-    if reference in task.references():
+    if reference_names(reference, task.references()):
         return str(reference)
     if reference == DEMONSTRATIONS:
         if not algorithm.learns_from_recordings:
@@ -217,7 +219,8 @@ def _reference(task: Task, reference: Any, algorithm: Algorithm) -> str | None:
             )
         return DEMONSTRATIONS
     if not Path(reference).is_dir():
-        raise unknown("reference or run directory", str(reference), task.references())
+        wrong = next((name for name in str(reference).split("+") if name not in task.references()), reference)
+        raise unknown("reference or run directory", str(wrong), task.references())
     return str(Path(reference).resolve())
 
 

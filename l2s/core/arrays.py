@@ -29,6 +29,12 @@ def summing_kernel(function: _F) -> _F:
     return cast(_F, numba.njit(cache=True, error_model="numpy", fastmath={"reassoc", "nsz"})(function))
 
 
+def inlined_kernel(function: _F) -> _F:
+    """A part of a kernel, compiled into its callers. Python cannot call it, and it must never meet a NaN."""
+    options: Any = {"forceinline": True, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+    return cast(_F, numba.njit(error_model="numpy", fastmath={"nnan", "nsz"}, **options)(function))
+
+
 def starts_of(lengths: Any) -> Ints:
     """Where each of a row of segments starts, and last their total length: [len(lengths) + 1]."""
     starts = np.zeros(len(lengths) + 1, np.int64)

@@ -252,12 +252,34 @@ class Loss:
         return 0.0
 
 
+@dataclass(frozen=True)
+class EpisodeRequest:
+    """How an agent is to run N episodes to their ends. `merge` and `record` exclude each other."""
+
+    merge: bool = False  # finish episodes that meet only once
+    record: bool = False  # keep the actions and their log-probabilities
+    temperature: Floats | float = 0.0  # of a policy's samples, for each episode or for all; 0 is greedy
+    seeds: Array | None = None  # [N] from `RandomStreams.seeds`, for the samples
+
+
+@dataclass(frozen=True)
+class Episodes:
+    ends: States  # [N]
+    actions: Ints  # [T, S] episode by episode, if they were recorded
+    log_probs: Floats  # [T]
+    decisions: int  # how often the agent chose an action
+
+
 class Agent(ABC):
     """Anything that can choose actions: a reference, a policy, or a mixture of them."""
 
     @abstractmethod
     def act(self, states: States) -> Ints:
         """A legal action [N, S] for each state."""
+
+    def _episodes(self, states: States, request: EpisodeRequest) -> Episodes | None:
+        """Whole episodes from these states in compiled code, or None if it can only `act` step by step."""
+        return None
 
 
 class Reference(Agent):

@@ -27,6 +27,7 @@ if TYPE_CHECKING:
 
 LINEAR = "l2s.policies.linear:Linear"
 NEURAL = "l2s.policies.neural:Neural"
+MLP = "l2s.policies.mlp:Mlp"
 
 FORMER_NAMES = {"goals": "metric_directions", "vary": "augment", "varies": "augments"}
 
@@ -226,7 +227,13 @@ class Task(ABC):
     def predict_file(self, predictor: "Predictor", path: Path, reading: Reading) -> Iterator[str]:
         """The text that `l2s predict` writes for a file. Each piece is flushed as it comes."""
         inputs = [example.input for example in self._as_examples(self.read(path, reading))]
-        yield "".join(map(self.format, inputs, predictor.predict(inputs)))
+        outputs = predictor.predict(inputs)
+        self.export_predictions(inputs, outputs)
+        yield "".join(map(self.format, inputs, outputs))
+
+    def export_predictions(self, inputs: Sequence[Any], outputs: Sequence[Any]) -> None:
+        """Write whatever else `l2s predict` is asked for by `prediction_options`, such as charts."""
+        return
 
     goals, vary, varies = metric_directions, augment, augments
 

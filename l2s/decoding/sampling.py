@@ -7,9 +7,9 @@ import numpy as np
 from l2s.core.arrays import Floats, Ints
 from l2s.core.options import Positive, Seed, Size
 from l2s.core.scorer import Scorer
-from l2s.core.space import Paths, Space, States
+from l2s.core.space import EpisodeRequest, Paths, Space, States
 from l2s.decoding.base import Decoder
-from l2s.search.rollin import follow
+from l2s.search.rollin import compiled_paths, follow
 from l2s.search.streams import RandomStreams
 
 
@@ -28,6 +28,11 @@ class Sampling(Decoder):
         start, count = space.start(), self.samples + 1
         # Seeded by the sample's number and not by the input's, so an output does not depend on its batch.
         streams = RandomStreams(self.seed, 0, np.arange(count))
+        origins, numbers = start[np.arange(len(start)).repeat(count)], np.tile(np.arange(count), len(start))
+        temperatures, seeds = self.temperature * (numbers > 0), streams.seeds("sample", numbers)
+        request = EpisodeRequest(record=True, temperature=temperatures, seeds=seeds)
+        if not space.may_loop and (found := compiled_paths(space, scorer, origins, request)):
+            return found
         owners: list[Ints] = [start.step[:0]]
         log_probs = [np.zeros(0)]
 
@@ -43,5 +48,5 @@ class Sampling(Decoder):
             log_probs.append(log_p)
             return actions
 
-        paths = follow(space, choose, start[np.arange(len(start)).repeat(count)], space.may_loop)
+        paths = follow(space, choose, origins, space.may_loop)
         return paths, np.concatenate(log_probs)[np.concatenate(owners).argsort(kind="stable")]

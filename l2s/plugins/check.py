@@ -10,7 +10,13 @@ import numpy as np
 from l2s.core.arrays import Ints
 from l2s.core.errors import UserError
 from l2s.core.space import ListedSpace, Paths, States
-from l2s.plugins.check_shortcuts import check_closed_form, check_key, check_skip, check_step_loss
+from l2s.plugins.check_shortcuts import (
+    check_closed_form,
+    check_features_kernel,
+    check_key,
+    check_skip,
+    check_step_loss,
+)
 from l2s.plugins.simple import SimpleTask
 from l2s.plugins.trial import FirstActionAgent, Trial, close
 from l2s.policies.base import Policy
@@ -46,7 +52,9 @@ def check_search(trial: Trial, policy: Policy) -> dict[str, Any]:
         trial.remaining(paths)
         check_step_loss(trial, paths)
     trial.space.outputs(wandering)
-    policy.bind(trial.space).act(wandering.states[trial.some(len(wandering.states), 256)])
+    visited = wandering.states[trial.some(len(wandering.states), 256)]
+    check_features_kernel(trial, visited)
+    policy.bind(trial.space).act(visited)
     losses = np.array([path_losses(trial.loss, paths) for paths in walks])
 
     length = max(len(expert.states), len(wandering.states)) / len(expert.ends)

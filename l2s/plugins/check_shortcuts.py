@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from l2s.core.arrays import Bools, Floats, Ints
+from l2s.core.compiled import CompiledSpace
 from l2s.core.space import ListedSpace, Paths, States, is_legal
 from l2s.core.views import Featured, Rows
 from l2s.plugins.adapter import PlainLoss
@@ -117,6 +118,20 @@ def check_closed_form(trial: Trial, states: States, to_come: Floats) -> int | No
         )
         raise trial.fault("cost_to_go", cause, states, [row])
     return int(known.sum())
+
+
+def check_features_kernel(trial: Trial, states: States) -> None:
+    """Compiled roll-outs reuse their states and their table of features from step to step."""
+    if not isinstance(space := trial.space, CompiledSpace):
+        return
+    legal = space.legal(states)
+    trial.unchanged("features", space.features, states, legal)
+    for row, count in enumerate((legal >= 0).sum(axis=1).tolist()):
+        out = np.full((count, len(space.feature_names)), np.nan, np.float32)
+        space.kernels.features(space.inputs[states.example[row]], states.data[row], legal[row], count, out)
+        for column in np.nonzero(~np.isfinite(out))[1]:
+            cause = f"does not write a finite number for {space.feature_names[column]!r}."
+            raise trial.fault("features", cause, states, [row])
 
 
 def check_step_loss(trial: Trial, paths: Paths) -> None:

@@ -8,14 +8,14 @@ from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from typing import Any, Self
 
 from l2s.core.errors import UserError
-from l2s.core.task import LINEAR, Task
+from l2s.core.task import LINEAR, MLP, Task
 from l2s.plugins.adapter import PlainLoss, PlainReference, PlainSpace
 
 Features = Iterable[str] | Mapping[str, float]
 
 NETWORK = "l2s.plugins.network:OwnNetwork"
 _OPTIONAL = ("action_features", "key", "step_loss", "cost_to_go", "skip", "network")
-_LATER = ("augment",)  # a plugin may have a helper from before a hook had this name
+_LATER = ("augment", "export_predictions")  # a plugin may have a helper from before a hook had this name
 
 
 class SimpleTask(Task):
@@ -55,7 +55,7 @@ class SimpleTask(Task):
         return []
 
     def action_features(self, input: Any, state: Any, action: Any, /) -> Features:
-        """What the linear policy sees of one action. Each feature has one weight, shared by all actions."""
+        """What a policy sees of one action. Under the linear one, all actions share each feature's weight."""
         return []
 
     def output(self, input: Any, state: Any, /) -> Any:
@@ -122,13 +122,17 @@ class SimpleTask(Task):
         return PlainReference(space, targets, functions[name])
 
     def policies(self) -> Mapping[str, Any]:
+        general = {"linear": LINEAR, "mlp": MLP}
         if not self._uses("network"):
-            return {"linear": LINEAR}
+            return general
         featured = self._uses("features") or self._uses("action_features")
-        return {"network": NETWORK, **({"linear": LINEAR} if featured else {})}
+        return {"network": NETWORK, **(general if featured else {})}
 
     def defaults(self, algo: str, policy: str, generated: bool) -> Mapping[str, Any]:
-        return {"batch": 64, "chunk": 16}  # several chunks to a batch, so that actors can share it
+        sizes = {"batch": 64, "chunk": 16}  # several chunks to a batch, so that actors can share it
+        if policy == "mlp" and algo in ("lols", "aggrevate", "searn"):
+            return {**sizes, "objective": "soft_expected"}
+        return sizes
 
     def size(self, encoded: Any) -> int:
         # The constant keeps prediction's batches small: they hold all their states, which can be of any size.

@@ -1,4 +1,4 @@
-"""The file that `l2s new` writes."""
+"""The files that `l2s new` writes."""
 
 import keyword
 import re
@@ -57,8 +57,61 @@ class CLASS(l2s.SimpleTask):
         return examples
 '''
 
+_WITHOUT_LABELS = '''\
+"""A task for l2s with no labels. Change it into your own, and run `l2s check` on this file as you go."""
 
-def write_template(name: str) -> Path:
+import l2s
+
+
+class CLASS(l2s.SimpleTask):
+    """Pack a knapsack. An input has a capacity and items [weight, value]; a state is the items packed."""
+
+    needs_targets = False  # so `--samples` and `--beam` choose their output by the loss
+
+    def policies(self):
+        return {"mlp": "mlp"}  # a small network over the features of each action
+
+    def start(self, knapsack):
+        return ()
+
+    def actions(self, knapsack, packed):
+        """The legal actions: strings, integers or tuples of them. With none, the episode is over."""
+        room, items = self._room(knapsack, packed), enumerate(knapsack["items"])
+        return [item for item, (weight, _) in items if weight <= room and item not in packed]
+
+    def step(self, knapsack, packed, item):
+        """A new state. The old one must stay as it is."""
+        return tuple(sorted((*packed, item)))
+
+    def action_features(self, knapsack, packed, item):
+        """What the policy sees of an action. Raw numbers will do: they are standardised."""
+        weight, value = knapsack["items"][item]
+        left = self._room(knapsack, packed) - weight
+        return {"weight": weight, "value": value, "ratio": value / weight, "room left": left}
+
+    def reference(self, knapsack, target, packed):
+        """A rule of thumb, which the policy should come to beat: the most valuable item that fits."""
+        return max(self.actions(knapsack, packed), key=lambda item: knapsack["items"][item][1])
+
+    def loss(self, knapsack, packed, target):
+        """Less is better, in any unit."""
+        return -sum(knapsack["items"][item][1] for item in packed)
+
+    def key(self, knapsack, packed):
+        """Optional: roll-outs that reach the same key are finished only once."""
+        return packed
+
+    def generate(self, split, rng):
+        """Inputs, for runs without data. Files hold them as JSON lines, under "input"."""
+        shape = (600 if split == "train" else 100, 12, 2)
+        return [{"capacity": 200, "items": items} for items in rng.integers(1, 100, shape).tolist()]
+
+    def _room(self, knapsack, packed):
+        return knapsack["capacity"] - sum(knapsack["items"][item][0] for item in packed)
+'''
+
+
+def write_template(name: str, labels: bool = True) -> Path:
     """Write a small working task to NAME.py, which must not exist."""
     path = Path(name if name.lower().endswith(".py") else f"{name}.py")
     kind = "".join(part[:1].upper() + part[1:] for part in re.split(r"[\W_]+", path.stem))
@@ -69,7 +122,7 @@ def write_template(name: str) -> Path:
         raise UserError(f"{path.name} would hide the module {path.stem} from Python. Choose another name.")
     try:
         with path.open("x", encoding="utf-8") as file:
-            file.write(_TEMPLATE.replace("CLASS", kind))
+            file.write((_TEMPLATE if labels else _WITHOUT_LABELS).replace("CLASS", kind))
     except OSError as error:
         raise UserError(f"Cannot write {path}: {error.strerror}.") from None
     return path

@@ -132,11 +132,9 @@ class Run:
             return {**own, "score": prediction.score, **loss, **prediction.annotations}
 
         inputs = self._inputs(path, raw)
-        for input, best in zip(
-            inputs,
-            self._wrapped(decoding, raw).predictions(inputs, Decoding.of(decoding).n_best),
-            strict=True,
-        ):
+        predictions = self._wrapped(decoding, raw).predictions(inputs, Decoding.of(decoding).n_best)
+        self._predictor.task.export_predictions(inputs, [best.output for best in predictions])
+        for input, best in zip(inputs, predictions, strict=True):
             others = [fields(input, other) for other in best.alternatives]
             others = [{key: value for key, value in other.items() if key != "input"} for other in others]
             yield json_line(fields(input, best) | ({"alternatives": others} if others else {}))
@@ -158,7 +156,9 @@ class Run:
 
     def _decoding(self, decoding: Mapping[str, Any]) -> Predictor:
         return (
-            replace(self._predictor, decoder=Decoding.of(decoding).build()) if decoding else self._predictor
+            replace(self._predictor, decoder=Decoding.of(decoding).build(self.results.get("temperature")))
+            if decoding
+            else self._predictor
         )
 
     @cached_property

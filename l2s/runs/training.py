@@ -26,6 +26,7 @@ from l2s.runs.run import Run
 from l2s.training.collector import Collector, InProcess, Pool
 from l2s.training.log import Log
 from l2s.training.scoring import HeldOut, Scores
+from l2s.training.temperature import tuned_temperature
 from l2s.training.trainer import Trainer, TrainerState, samples
 
 
@@ -168,6 +169,12 @@ def _conclude(
         results["samples"] = samples(predictor, dev.inputs)
         for warning in task.warnings(dev.examples, outputs):
             log.say(f"Warning: {warning}")
+    examples = dev.examples if dev else data.splits["train"]
+    if not task.needs_targets and (temperature := tuned_temperature(predictor, examples, state.evaluations)):
+        results["temperature"] = temperature
+        log.say(
+            f"--samples will draw at temperature {temperature:g}, the best on {'dev' if dev else 'train'}."
+        )
     if "test" in data.splits:
         test = HeldOut(task, data.splits["test"])
         results["test"], results["baselines"]["test"] = test.score(predictor)[0], test.baselines()

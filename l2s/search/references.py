@@ -1,13 +1,14 @@
 """References that any task can have: one that errs at a given rate, and a trained policy."""
 
 import copy
+from collections.abc import Collection
 from dataclasses import dataclass
 
 import numpy as np
 
 from l2s.core.arrays import Floats, Ints
 from l2s.core.scorer import Scorer
-from l2s.core.space import Agent, ListedSpace, Reference, Space, States, pick
+from l2s.core.space import Agent, EpisodeRequest, Episodes, ListedSpace, Reference, Space, States, pick
 from l2s.search.streams import RandomStreams
 
 
@@ -55,6 +56,9 @@ class PolicyReference(Reference):
     def best(self, states: States) -> Ints:
         return self.agent.act(states)[:, None]
 
+    def _episodes(self, states: States, request: EpisodeRequest) -> Episodes | None:
+        return self.agent._episodes(states, request)
+
     def teach(self, states: States, actions: Ints) -> Ints:
         own = self.agent.act(states)[:, 0] == actions[:, 0]
         return np.where(own, self.labeller.label(states, actions)[:, 1], -1)
@@ -75,6 +79,11 @@ class CountedReference(Reference):
         self.queries += len(states)
         return self.reference.act(states)
 
+    def _episodes(self, states: States, request: EpisodeRequest) -> Episodes | None:
+        episodes = self.reference._episodes(states, request)
+        self.queries += episodes.decisions if episodes else 0
+        return episodes
+
     def cost_to_go(self, states: States) -> Floats | None:
         costs = self.reference.cost_to_go(states)
         self.queries += 0 if costs is None else int(np.count_nonzero(~np.isnan(costs)))
@@ -82,6 +91,14 @@ class CountedReference(Reference):
 
     def teach(self, states: States, actions: Ints) -> Ints:
         return self.reference.teach(states, actions)
+
+
+def reference_names(named: object, known: Collection[str]) -> list[str]:
+    """The task's references that `--reference` names: one, several as in a+b, or none."""
+    if not isinstance(named, str):
+        return []
+    names = [named] if named in known else list(dict.fromkeys(named.split("+")))
+    return names if all(name in known for name in names) else []
 
 
 def narrowed(space: Space, known: tuple[int, ...] | None) -> Space:

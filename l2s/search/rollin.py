@@ -5,13 +5,25 @@ from collections.abc import Callable
 import numpy as np
 
 from l2s.core.arrays import Floats, Ints, starts_of
+from l2s.core.compiled import CompiledSpace, ReplayedPaths
 from l2s.core.errors import UserError
-from l2s.core.space import Agent, Loss, Paths, Space, States
+from l2s.core.space import Agent, EpisodeRequest, Loss, Paths, Space, States
 
 
 def walk(space: Space, agent: Agent, start: States, stop_on_loop: bool = False) -> Paths:
     """The path that the agent takes from each of the states to its end."""
+    if not stop_on_loop and (found := compiled_paths(space, agent, start, EpisodeRequest(record=True))):
+        return found[0]
     return follow(space, lambda states, _: agent.act(states), start, stop_on_loop)
+
+
+def compiled_paths(
+    space: Space, agent: Agent, start: States, request: EpisodeRequest
+) -> tuple[Paths, Floats] | None:
+    """The paths and their actions' log-probabilities, if the agent can run them in compiled code."""
+    if isinstance(space, CompiledSpace) and len(start) and (episodes := agent._episodes(start, request)):
+        return ReplayedPaths(space, start, episodes.actions, episodes.ends), episodes.log_probs
+    return None
 
 
 def follow(
@@ -72,9 +84,13 @@ def require_progress(space: Space, states: States) -> None:
         )
 
 
+def has_step_loss(loss: Loss) -> bool:
+    return getattr(loss.step, "__func__", None) is not Loss.step
+
+
 def path_losses(loss: Loss, paths: Paths) -> Floats:
     """The loss [P] of each path."""
     total = np.zeros(len(paths.ends)) + loss.end(paths.ends)
-    if len(paths.states):
+    if len(paths.actions) and has_step_loss(loss):
         np.add.at(total, paths.path, loss.step(paths.states, paths.actions))
     return total

@@ -6,10 +6,11 @@ import numpy as np
 
 from l2s.core.arrays import Floats, Ints
 from l2s.core.options import Size
-from l2s.core.space import Agent, Loss, Reference, Space, States
+from l2s.core.space import Agent, EpisodeRequest, Loss, Reference, Space, States
+from l2s.search.combined import BestOf, MeanOf
 from l2s.search.merging import first_equal
 from l2s.search.mixtures import PerRollout
-from l2s.search.rollin import require_progress
+from l2s.search.rollin import has_step_loss, require_progress
 
 # A plain Python state can be of any size. This guess keeps their frontier to some thousands.
 _OBJECT_BYTES = 2048
@@ -45,13 +46,18 @@ def cost_to_go(
         for at in range(0, len(rows), bound):
             row, column = rows[at : at + bound], columns[at : at + bound]
             origins, first = states[row], actions[row, column]
-            rest = _finish(space, loss, space.step(origins, first), one, shortcuts)
+            rest = loss_to_come(space, loss, space.step(origins, first), one, shortcuts)
             costs[row, column] = loss.step(origins, first) + rest
     return costs
 
 
-def _finish(space: Space, loss: Loss, states: States, agent: Agent, shortcuts: RollOutShortcuts) -> Floats:
+def loss_to_come(
+    space: Space, loss: Loss, states: States, agent: Agent, shortcuts: RollOutShortcuts
+) -> Floats:
     """The loss [D] that is still to come in each state."""
+    if isinstance(agent, BestOf | MeanOf):
+        each = np.array([loss_to_come(space, loss, states, one, shortcuts) for one in agent.agents])
+        return np.asarray(each.min(axis=0) if isinstance(agent, BestOf) else each.mean(axis=0))
     known = agent.cost_to_go(states) if shortcuts.closed_form and isinstance(agent, Reference) else None
     if known is None:
         return _sweep(space, loss, states, agent, shortcuts.merge)
@@ -67,6 +73,8 @@ def _sweep(space: Space, loss: Loss, states: States, agent: Agent, merge: bool) 
     So roll-outs can only meet within the frontier, and no table of past states is needed. One that meets
     another stops and keeps the difference of their losses so far; the other's total is added at the end.
     """
+    if not has_step_loss(loss) and (episodes := agent._episodes(states, EpisodeRequest(merge=merge))):
+        return np.zeros(len(states)) + loss.end(episodes.ends)
     order = states.step.argsort(kind="stable")
     waiting = states[order]
     total = np.zeros(len(states))

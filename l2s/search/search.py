@@ -1,18 +1,19 @@
 """The operations that algorithms are made of: roll in, roll out, imitate."""
 
-from dataclasses import dataclass
-from typing import Literal
+from dataclasses import KW_ONLY, dataclass, replace
+from typing import Any, Literal
 
 import numpy as np
 
 from l2s.core.arrays import Bools, Floats, Ints
 from l2s.core.errors import UserError
-from l2s.core.options import Count, Size
+from l2s.core.options import Count, Positive, Share, Size
 from l2s.core.scorer import Scorer
 from l2s.core.space import Agent, ListedSpace, Loss, Paths, Reference, Space, States
 from l2s.search.batch import CostSensitiveBatch
+from l2s.search.combined import MeanOf, Sampler
 from l2s.search.demonstrations import Recorded
-from l2s.search.mixtures import PerRollout, per_step
+from l2s.search.mixtures import Mixture, PerRollout, per_step
 from l2s.search.rollin import path_losses, walk
 from l2s.search.rollout import RollOutShortcuts, cost_to_go
 from l2s.search.streams import RandomStreams
@@ -42,6 +43,19 @@ class RollOuts(RollOutShortcuts, Candidates):
     """The settings of roll-outs."""
 
     steps: Size | None = None  # how many time steps of a roll-in to sample; all by default
+    _: KW_ONLY
+    prune: Share = 0.0  # roll out only the actions that are at least this fraction as probable as the best
+    rollout_samples: Size | None = None  # the policy samples its roll-outs, and this many are averaged
+    rollout_temperature: Positive = 1.0  # of those samples
+
+    def unused_in_rollouts(self, by_policy: bool) -> dict[str, str]:
+        """Its settings without effect, given whether the learned policy ever rolls out."""
+        unused = dict.fromkeys(["random"] if self.prune else [], "`prune` chooses the actions")
+        if not by_policy:
+            unused["rollout_samples"] = "the learned policy does not roll out"
+        if not by_policy or self.rollout_samples is None:
+            unused["rollout_temperature"] = "no roll-out is sampled (see rollout_samples)"
+        return unused
 
 
 @dataclass(frozen=True)
@@ -85,11 +99,14 @@ class Search:
 
     def sampled_steps(self, paths: Paths, steps: int | None) -> Ints:
         """The rows of `paths.states` at that many random time steps of each path, or at all of them."""
-        rows = np.arange(len(paths.states))
+        return self._sampled(paths.states, paths.path, steps)
+
+    def _sampled(self, states: States, path: Ints, steps: int | None) -> Ints:
+        rows = np.arange(len(states))
         if steps is None:
             return rows
-        shuffled = np.lexsort([self.streams.uniform("time step", paths.states)[:, 0], paths.path])
-        return np.sort(shuffled[rows - paths.starts[paths.path] < steps])
+        shuffled = np.lexsort([self.streams.uniform("time step", states)[:, 0], path])
+        return np.sort(shuffled[rows - path.searchsorted(path) < steps])
 
     def candidates(self, states: States, wanted: Candidates, best: Ints | None) -> Ints:
         """The actions [N, C, S] to cost: all legal ones, or else `best`, the policy's top and random ones."""
@@ -106,17 +123,47 @@ class Search:
 
     def rolled_out(self, paths: Paths, agent: Agent | PerRollout, options: RollOuts) -> CostSensitiveBatch:
         """The states of a roll-in, with each candidate costed by a roll-out."""
-        states = paths.states[self.sampled_steps(paths, options.steps)]
-        if not len(states):
+        if not len(paths.actions):
             return self.empty_batch()
-        actions = self.candidates(
-            states, options, None if options.takes_all(self.space) else self.reference.best(states)
-        )
+        if options.prune:
+            states, actions = self._probable(paths, options)
+        else:
+            states = paths.states[self.sampled_steps(paths, options.steps)]
+            best = None if options.takes_all(self.space) else self.reference.best(states)
+            actions = self.candidates(states, options, best)
+        if options.rollout_samples:
+            agent = self._sampling(agent, options.rollout_samples, options.rollout_temperature)
         choice = ((actions[:, :, 0] >= 0).sum(axis=1) > 1).nonzero()[0]
         costs = np.zeros(actions.shape[:2])
         costs[choice] = cost_to_go(self.space, self.loss, states[choice], actions[choice], agent, options)
         _finite(costs[actions[:, :, 0] >= 0])
         return CostSensitiveBatch.from_costs(states, self._labelled(states, actions), costs)
+
+    def _probable(self, paths: Paths, options: RollOuts) -> tuple[States, Ints]:
+        """Sampled states in which pruning leaves the policy a choice, and the actions that it leaves."""
+        listed = isinstance(self.space, ListedSpace) and self.space.legal(paths.states).shape[1]
+        actions, log_p = self.scorer.top(paths.states, max(options.top or listed or _TOP, 2))
+        kept = log_p >= log_p[:, :1] + np.log(options.prune)
+        counts = kept.sum(axis=1)
+        rows = (counts > 1).nonzero()[0]
+        rows = rows[self._sampled(paths.states[rows], paths.path[rows], options.steps)]
+        actions = np.where(kept[rows, :, None], actions[rows], -1)[:, : counts[rows].max(initial=1)]
+        return paths.states[rows], actions.astype(np.int32)
+
+    def _sampling(self, agent: Any, samples: int, temperature: float) -> Any:
+        """The agent, with the mean over samples of the learned policy in the place of its greedy actions."""
+        if isinstance(agent, PerRollout):
+            return replace(agent, agents=[self._sampling(one, samples, temperature) for one in agent.agents])
+
+        def sampling(one: Any, purpose: str) -> Any:
+            if isinstance(one, Mixture) and one is not self.learned:
+                return replace(one, agents=[sampling(member, purpose) for member in one.agents])
+            if one is self.learned and isinstance(one, Scorer):
+                return Sampler(one, len(self.space.slots), temperature, self.streams, purpose)
+            return one
+
+        agents = [sampling(agent, f"roll-out sample {number}") for number in range(samples)]
+        return agent if agents[0] is agent else MeanOf(agents)
 
     def imitated(self, states: States, first: Ints | None = None) -> CostSensitiveBatch:
         """States in which the reference's actions, or else only `first` [N, S], cost 0 and all others 1."""

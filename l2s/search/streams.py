@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from l2s.core.arrays import Floats, Ints, kernel
+from l2s.core.arrays import Array, Floats, Ints, kernel
 from l2s.core.space import States
 from l2s.core.views import stable_hash
 
@@ -17,9 +17,11 @@ class RandomStreams:
 
     def uniform(self, purpose: str, states: States, draws: int = 1) -> Floats:
         """Numbers [N, draws] in [0, 1). States of the same example and step get the same ones."""
-        return _uniform(
-            self.seed, self.epoch, stable_hash(purpose), self.ids, states.example, states.step, draws
-        )
+        return _uniform(self.seeds(purpose, states.example), states.step, draws)
+
+    def seeds(self, purpose: str, example: Ints) -> Array:
+        """For each example [N], the seed from which `uniform_at` gives the numbers of `uniform`."""
+        return _seeds(self.seed, self.epoch, stable_hash(purpose), self.ids, example)
 
     def generator(self, purpose: str, example: int) -> np.random.Generator:
         return stream(purpose, self.seed, self.epoch, int(self.ids[example]))
@@ -39,11 +41,21 @@ def _mix(state: np.uint64, value: int) -> np.uint64:
 
 
 @kernel
-def _uniform(seed: int, epoch: int, purpose: int, ids: Ints, example: Ints, step: Ints, draws: int) -> Floats:
+def _seeds(seed: int, epoch: int, purpose: int, ids: Ints, example: Ints) -> Array:
     base = _mix(_mix(_mix(np.uint64(0), seed), epoch), purpose)
-    out = np.empty((len(example), draws))
-    for row in range(len(example)):
-        state = _mix(_mix(base, ids[example[row]]), step[row])
+    return np.array([_mix(base, ids[own]) for own in example], np.uint64)
+
+
+@kernel
+def uniform_at(seed: np.uint64, step: int, draw: int) -> float:
+    """compiled_kernels.py calls this too, so after a change here its disk cache must be deleted."""
+    return float((_mix(_mix(seed, step), draw) >> np.uint64(11)) / 2.0**53)
+
+
+@kernel
+def _uniform(seeds: Array, step: Ints, draws: int) -> Floats:
+    out = np.empty((len(seeds), draws))
+    for row in range(len(seeds)):
         for draw in range(draws):
-            out[row, draw] = (_mix(state, draw) >> np.uint64(11)) / 2.0**53
+            out[row, draw] = uniform_at(seeds[row], step[row], draw)
     return out

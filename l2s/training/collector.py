@@ -2,16 +2,19 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, Protocol
 
 from l2s.algorithms.base import Algorithm
 from l2s.core.arrays import Floats, Ints
 from l2s.core.scorer import Scorer
-from l2s.core.space import Agent, Reference, Space, States
+from l2s.core.space import Agent, EpisodeRequest, Episodes, Reference, Space, States
 from l2s.core.task import Example, Task
 from l2s.policies.predictor import Ensemble, Predictor
+from l2s.search.combined import BestOf
 from l2s.search.demonstrations import Recorded, Recording
-from l2s.search.references import CountedReference, NoisyReference, PolicyReference, narrowed
+from l2s.search.references import CountedReference, NoisyReference, PolicyReference, narrowed, reference_names
+from l2s.search.rollout import RollOutShortcuts, loss_to_come
 from l2s.search.search import Search
 from l2s.search.streams import RandomStreams
 
@@ -40,7 +43,7 @@ class Teacher:
     """Makes the run's reference for a batch."""
 
     task: Task
-    source: str | Predictor | None  # the name of one of the task's, a trained run, or no reference at all
+    source: str | Predictor | None  # names of the task's, a trained run, or no reference at all
     noise: float
     seed: int
     known: tuple[int, ...] | None = None  # the sizes of the slots that a trained run knows
@@ -49,13 +52,19 @@ class Teacher:
         if self.source is None:
             return _NoReference()
         if isinstance(self.source, str):
-            true = self.task.make_reference(self.source, space, targets)
+            names = reference_names(self.source, self.task.references()) or [self.source]
+            each = [self.task.make_reference(name, space, targets) for name in names]
         else:
-            true = PolicyReference(*self.source.bind(narrowed(space, self.known)))
-        # The pass is left out: a noisy reference is one fixed policy, whose errors do not average away.
-        return (
-            NoisyReference(space, true, self.noise, RandomStreams(self.seed, 0, ids)) if self.noise else true
-        )
+            each = [PolicyReference(*self.source.bind(narrowed(space, self.known)))]
+        if self.noise:
+            # The pass is left out: a noisy reference is one fixed policy, whose errors do not average away.
+            each = [
+                NoisyReference(space, true, self.noise, RandomStreams(self.seed, 0, ids)) for true in each
+            ]
+        if len(each) == 1:
+            return each[0]
+        loss = self.task.make_loss(space, targets)
+        return BestOf(each, partial(loss_to_come, space, loss, shortcuts=RollOutShortcuts()))
 
 
 @dataclass(frozen=True)
@@ -83,14 +92,22 @@ class Collector:
 
     def work(self, job: Job, ensemble: Ensemble) -> ChunkResult:
         search = self.search(job.epoch, job.ids, ensemble)
-        policy, counted = _Counted(search.learned, search.scorer), CountedReference(search.reference)
-        reference = search.reference if self.recordings else counted
+        policy, reference = _Counted(search.learned, search.scorer), search.reference
+        counted = list(
+            map(CountedReference, reference.agents if isinstance(reference, BestOf) else [reference])
+        )
+        if not self.recordings:
+            reference = replace(reference, agents=counted) if isinstance(reference, BestOf) else counted[0]
         batch = job.algorithm.collect(
             replace(search, reference=reference, learned=policy, scorer=policy, progress=job.progress)
         )
         prepared = ensemble.members[-1].prepare(search.space, batch)
         return ChunkResult(
-            prepared, len(batch.states), int(batch.ties.sum()), policy.evaluations, counted.queries
+            prepared,
+            len(batch.states),
+            int(batch.ties.sum()),
+            policy.evaluations,
+            sum(one.queries for one in counted),
         )
 
 
@@ -111,11 +128,17 @@ class InProcess:
 
 class _Counted(Scorer):
     def __init__(self, agent: Agent, scorer: Scorer) -> None:
+        assert isinstance(agent, Scorer)
         self.agent, self.scorer, self.evaluations = agent, scorer, 0
 
     def act(self, states: States) -> Ints:
         self.evaluations += len(states)
         return self.agent.act(states)
+
+    def _episodes(self, states: States, request: EpisodeRequest) -> Episodes | None:
+        episodes = self.agent._episodes(states, request)
+        self.evaluations += episodes.decisions if episodes else 0
+        return episodes
 
     def top(self, states: States, k: int) -> tuple[Ints, Floats]:
         self.evaluations += len(states)
@@ -127,7 +150,7 @@ class _Counted(Scorer):
 
     def sample(self, states: States, uniform: Floats, temperature: float) -> tuple[Ints, Floats]:
         self.evaluations += len(states)
-        return self.scorer.sample(states, uniform, temperature)
+        return self.agent.sample(states, uniform, temperature)
 
 
 class _NoReference(Reference):

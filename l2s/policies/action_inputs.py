@@ -1,0 +1,93 @@
+"""Each legal action as a row of numbers, from a compiled space's kernel or from named features."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from l2s.core.arrays import Array, Floats, Ints, ranges
+from l2s.core.compiled import CompiledSpace
+from l2s.core.errors import UserError
+from l2s.core.space import ListedSpace, States
+from l2s.core.task import Task
+from l2s.core.views import Featured, Rows
+from l2s.search.streams import stream
+
+_INPUTS, _ACTIONS = 128, 50_000  # about how many of each the statistics rest on
+_MOST_FEATURES = 512
+_OF_STATE, _OF_ACTION, _IDENTITY = (kind << 32 for kind in range(3))  # keeps the kinds' hashes apart
+
+
+def fit_inputs(task: Task, inputs: Sequence[Any]) -> dict[str, Any]:
+    """Which features there are, and their means and scales, from random episodes on some of the inputs."""
+    space = task.make_space([inputs[at] for at in stream("standardise").permutation(len(inputs))[:_INPUTS]])
+    if not isinstance(space, CompiledSpace | Featured) or space.has_labels:
+        raise UserError(
+            "The mlp policy needs `action_features`, or a CompiledSpace, and actions with no label."
+        )
+    states = _random_states(space)
+    legal = space.legal(states)
+    fitted: dict[str, Any] = {}
+    if isinstance(space, CompiledSpace):
+        fitted["names"] = list(space.feature_names)
+    else:
+        ids, counts = np.unique(_sparse(space, states, legal)[1], return_counts=True)
+        if not len(ids):
+            raise UserError("The mlp policy found no features of the actions.")
+        fitted["ids"] = np.sort(ids[np.argsort(-counts, kind="stable")[:_MOST_FEATURES]])
+    table = action_inputs(space, states, legal, fitted).astype(np.float64)
+    for column in np.nonzero(~np.isfinite(table))[1]:
+        name = f"The feature {fitted['names'][column]!r}" if "names" in fitted else "A feature"
+        raise UserError(f"{name} is not always a finite number.")
+    mean, spread = table.mean(axis=0), table.std(axis=0)
+    # An indicator is left alone, or a rare one would become huge. A constant may yet vary in training.
+    spread = np.where(spread > 1e-6 * np.abs(mean), spread, np.abs(mean))
+    spread[((table == 0) | (table == 1)).all(axis=0)] = 1
+    return fitted | {"mean": mean.astype(np.float32), "scale": (1 / spread).astype(np.float32)}
+
+
+def action_inputs(space: Any, states: States, legal: Ints, fitted: Mapping[str, Any]) -> Floats:
+    """The features [A, F] of all the legal actions [N, C], row by row."""
+    if isinstance(space, CompiledSpace):
+        return space.features(states, legal)
+    known, count = fitted["ids"], np.count_nonzero(legal >= 0)
+    action, ids, values = _sparse(space, states, legal)
+    column = known.searchsorted(ids).clip(max=len(known) - 1)
+    cells = np.bincount(action * len(known) + column, values * (known[column] == ids), count * len(known))
+    return cells.reshape(count, len(known)).astype(np.float32)
+
+
+def _sparse(space: Featured, states: States, legal: Ints) -> tuple[Ints, Ints, Floats]:
+    """Triples of a legal action's number, a feature and its value. An action has its state's features too."""
+    rows, columns = (legal >= 0).nonzero()
+    parts = [_gathered(space.features(states), rows, _OF_STATE)]
+    if (shared := space.shared_features()) is not None:
+        parts.append(_gathered(shared, space.shared_row(states)[rows], _OF_STATE))
+    if (own := space.action_features(states, legal)) is not None:
+        parts.append(_gathered(own, rows * legal.shape[1] + columns, _OF_ACTION))
+    else:  # actions can then be told apart only by which they are
+        codes = legal if (codes := space.action_codes(legal)) is None else codes
+        parts.append(
+            (np.arange(len(rows)), codes[rows, columns].astype(np.int64) + _IDENTITY, np.ones(len(rows)))
+        )
+    action, ids, values = map(np.concatenate, zip(*parts, strict=True))
+    return action, ids, values
+
+
+def _gathered(table: Rows, rows: Ints, kind: int) -> tuple[Array, Array, Array]:
+    lengths = np.diff(table.starts)[rows]
+    at = ranges(table.starts[rows], lengths)
+    values = table.values[at] if len(table.values) else np.ones(len(at))
+    return np.arange(len(rows)).repeat(lengths), table.ids[at].astype(np.int64) + kind, values
+
+
+def _random_states(space: ListedSpace) -> States:
+    """An even sample of the states of one random episode on each input."""
+    rng, states, visited = stream("standardise", 1), space.start(), []
+    while len(states := states[~space.final(states)]) and states.step[0] < space.step_bound:
+        visited.append(states)
+        states = space.step(states, space.sample(states, rng.random((len(states), 1))))
+    if not visited:
+        raise UserError("Every episode ends before its first action.")
+    states = States.join(visited)
+    return states[rng.permutation(len(states))[: max(_ACTIONS // space.legal(visited[0]).shape[1], 256)]]

@@ -1,0 +1,54 @@
+"""Agents that finish episodes in a compiled space with no Python between the steps."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from l2s.core.arrays import Ints
+from l2s.core.compiled import CompiledSpace
+from l2s.core.space import EpisodeRequest, Episodes, Reference, States
+from l2s.search import compiled_kernels
+from l2s.search.rollin import require_progress
+
+
+class CompiledReference(Reference):
+    """A reference that is a kernel: `rule(input, state, actions, count)` returns one of the legal actions."""
+
+    def __init__(self, space: CompiledSpace, rule: Callable[..., int]) -> None:
+        self.space, self._rule = space, space._pointer("rule", rule)
+
+    def best(self, states: States) -> Ints:
+        inputs, legal = self.space.inputs, self.space.legal(states)
+        return compiled_kernels.ruled(self._rule, inputs, states.example, states.data, legal)[:, None, None]
+
+    def _episodes(self, states: States, request: EpisodeRequest) -> Episodes | None:
+        if (type(self).best, type(self).act) != (CompiledReference.best, Reference.act):
+            return None  # a subclass that chooses in Python
+        return run_episodes(self.space, states, request, rule=self._rule)
+
+
+def run_episodes(
+    space: CompiledSpace, states: States, request: EpisodeRequest, rule: Any = None, layers: Any = None
+) -> Episodes:
+    """Finish each state's episode under a rule's kernel, or under the network with these `packed` layers."""
+    order = np.lexsort([-states.step, states.example]) if request.merge else np.arange(len(states))
+    origins, pointers = states[order], space._pointers
+    seeds = np.zeros(len(states), np.uint64) if request.seeds is None else request.seeds[order]
+    data, steps, actions, log_probs, decisions = compiled_kernels.finish(
+        pointers.legal,
+        pointers.step,
+        rule,
+        pointers.features,
+        layers,
+        space.inputs,
+        (origins.example, origins.step, origins.data),
+        (seeds, (np.zeros(len(states)) + request.temperature)[order]),
+        (space.most_actions, space.step_bound),
+        request.merge,
+        request.record,
+    )
+    ends = States(origins.example, steps, data)[order.argsort()]
+    if (endless := ends.step > space.step_bound).any():
+        require_progress(space, ends[endless])
+    return Episodes(ends, actions[:, None], log_probs, decisions)

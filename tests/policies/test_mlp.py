@@ -1,0 +1,86 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+
+import l2s
+from l2s.core.task import TASKS
+from l2s.objectives import ExpectedRegret, SoftExpectedRegret
+from l2s.plugins.template import write_template
+from l2s.policies.action_inputs import action_inputs
+from l2s.policies.mlp import Mlp
+
+
+@pytest.fixture(scope="module")
+def knapsack(tmp_path_factory):
+    return TASKS.find_class(write_template(str(tmp_path_factory.mktemp("task") / "pack"), labels=False))
+
+
+def trained(task, out, **options):
+    options["settings"] = {"minibatch": 32, **options.get("settings", {})}
+    return l2s.train(task, limit=96, epochs=2, out=out, quiet=True, **options)
+
+
+@pytest.fixture(scope="module")
+def run(knapsack, tmp_path_factory):
+    return trained(knapsack, tmp_path_factory.mktemp("mlp") / "run")
+
+
+@pytest.fixture(scope="module")
+def inputs(knapsack):
+    return knapsack().generate("test", np.random.default_rng(7))
+
+
+@pytest.mark.parametrize("hidden", [1, 32, 70])
+def test_the_kernel_scores_as_the_torch_network_does(knapsack, inputs, hidden):
+    task = knapsack()
+    policy = Mlp(task, replace(Mlp.options, hidden=hidden), Mlp.fit(task, inputs, {}), 0, "cpu")
+    space = task.make_space(inputs)
+    legal = space.legal(states := space.start())
+    standardised = (
+        action_inputs(space, states, legal, policy.fitted) - policy.fitted["mean"]
+    ) * policy.fitted["scale"]
+    expected = policy.network(torch.tensor(standardised))[:, 0] - policy.network[-1].bias
+    assert policy.bind(space).scores(states, legal)[legal >= 0] == pytest.approx(expected.tolist(), abs=1e-5)
+
+
+def test_the_scaffold_beats_its_reference_and_tuned_samples_beat_it(run, inputs):
+    assert run.dev["loss"] < run.results["reference"]["loss"] - 8
+    assert run.evaluate(inputs, samples=8)["loss"] < run.evaluate(inputs)["loss"]
+    tuned = run.results["temperature"]
+    assert run.predict(inputs, samples=2) == run.predict(inputs, samples=2, temperature=tuned)
+    assert run.predict(inputs, samples=2) != run.predict(inputs, samples=2, temperature=tuned * 30)
+
+
+def test_the_units_of_the_loss_and_of_the_features_change_nothing(knapsack, run, inputs, tmp_path):
+    class Rescaled(knapsack):
+        def action_features(self, *arguments):
+            return {name: 1024 * value for name, value in super().action_features(*arguments).items()}
+
+        def loss(self, *arguments):
+            return super().loss(*arguments) / 4096
+
+    assert trained(Rescaled, tmp_path / "run").predict(inputs) == run.predict(inputs)
+
+
+def test_fixed_actions_are_learnt_from_the_features_of_states(tmp_path):
+    run = l2s.train(write_template(str(tmp_path / "caps")), policy="mlp", out=tmp_path / "run", quiet=True)
+    assert run.dev["loss"] < 0.05
+
+
+def test_the_entropy_bonus_is_all_that_sets_the_soft_objective_apart():
+    scores, regrets = torch.zeros(1, 3, requires_grad=True), torch.tensor([[0, 2, torch.inf]])
+    soft = SoftExpectedRegret(entropy=0.5)(scores, regrets)
+    assert soft.item() == pytest.approx(ExpectedRegret()(scores, regrets).item() - 0.5 * np.log(2))
+    assert torch.autograd.grad(soft, scores)[0].tolist() == [[-0.5, 0.5, 0]]
+
+
+def test_roll_out_settings_apply_to_a_plain_task_or_are_refused(knapsack, tmp_path):
+    settings = {"rollout_samples": 2, "prune": 0.5, "steps": 2}
+    run = trained(knapsack, tmp_path / "run", settings=settings)
+    assert run.dev["loss"] < run.results["reference"]["loss"]
+    with pytest.raises(l2s.UserError, match="rollout_samples does not apply"):
+        trained(knapsack, tmp_path / "other", settings=settings, rollout="reference")
+    with pytest.raises(l2s.UserError, match="no reference or run directory 'nothing'"):
+        trained(knapsack, tmp_path / "other", reference="default+nothing")
