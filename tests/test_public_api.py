@@ -78,7 +78,9 @@ def described(name, value):
                     described(f"{name}.{member}", own) if inspect.isfunction(own) else [f"{name}.{member}"]
                 )
         if is_dataclass(value):
-            yield from (f"{name}({place}: {field.name})" for place, field in enumerate(fields(value)))
+            positional = [field.name for field in fields(value) if not field.kw_only]
+            yield from (f"{name}({place}: {field})" for place, field in enumerate(positional))
+            yield from (f"{name}(keyword: {field.name})" for field in fields(value) if field.kw_only)
         return
     yield name
     for place, parameter in enumerate(inspect.signature(value).parameters.values()):

@@ -44,7 +44,8 @@ GRID_OPTIONS = {
         "settings": {"thin": [False, True], "width": 2, "decoder_width": 4},
     },
 }
-PLUGINS = {"plugin-network": WithNetwork}
+SCHEDULING = Path(__file__).parents[1] / "examples" / "scheduling.py"
+PLUGINS = {"plugin-network": WithNetwork, "plugin-mlp": SCHEDULING}
 
 
 def recipes():
@@ -77,6 +78,13 @@ def recipes():
     letters = NEURAL | {"space": "tagging", "unit": "char", "thin": True, "batch": 2}
     yield "text_edit-neural", ["teh dgo"], {"train": PAIRS, "policy": "neural", "settings": letters}
     yield "plugin-network", [[1, 2, 5, 4]], {"task": WithNetwork, "settings": {"lr": 0.1}}
+    shop = [[[0, 3], [1, 2], [2, 2]], [[0, 2], [2, 1], [1, 4]], [[1, 4], [2, 3]], [[2, 2], [0, 5], [2, 1]]]
+    yield "job_shop-mlp", [shop], {"task": "job_shop", "settings": {"hidden": 8, "instances": 200}}
+    yield (
+        "plugin-mlp",
+        [[[3, 2, 4], [1, 5, 2], [4, 1, 9]]],
+        {"task": SCHEDULING, "policy": "mlp", "settings": {"hidden": 8, "jobs": 4}},
+    )
     yield (
         "timeline-linear",
         events[3:],
