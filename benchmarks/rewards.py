@@ -57,17 +57,10 @@ def experiments(data: Path, out: Path, part: str) -> Iterator[tuple[str, int, fl
                     nan,
                 )
     if part == "cart_pole":
-        for seed in range(3):
-            for algo in ("dagger", "lols"):
-                run = train(f"cart-pole-{algo}", seed, task=EXAMPLES / "cart_pole.py", algo=algo)
-                yield (
-                    f"cart-pole, {algo} (dev)",
-                    seed,
-                    run.results["reference"]["return"],
-                    run.dev["return"],
-                    nan,
-                )
-                yield f"cart-pole, {algo}", seed, nan, run.test["return"], nan
+        for algo in ("dagger", "lols"):
+            run = train(f"cart-pole-{algo}", 0, task=EXAMPLES / "cart_pole.py", algo=algo)
+            yield f"cart-pole, {algo} (dev)", 0, run.results["reference"]["return"], run.dev["return"], nan
+            yield f"cart-pole, {algo}", 0, nan, run.test["return"], nan
 
 
 def main(data: str, out: str, *parts: str) -> None:

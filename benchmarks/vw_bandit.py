@@ -1,7 +1,8 @@
 """Vowpal Wabbit's contextual bandit as a tagger: each word is a decision, and sentences are shown in turn.
 
-It starts from 100 labelled sentences, with every tag's cost revealed, and then makes five passes with
-epsilon-greedy exploration and doubly robust costs. Its learning rate is chosen on dev.
+It starts from 100 labelled sentences, told the costs of its own tag and of the true one. Then it makes
+five passes with epsilon-greedy exploration and doubly robust costs.
+Its learning rate is chosen on dev after the first.
 """
 
 import random
@@ -13,7 +14,7 @@ from vowpalwabbit import Workspace
 from benchmarks.speed_treebank import Word, sentences
 from benchmarks.vw_builtin import line, tagger_line
 
-EPSILON, PASSES, LABELLED, RATES = 0.05, 5, 100, (0.1, 0.5)
+EPSILON, PASSES, LABELLED, RATES = 0.05, 5, 100, (0.02, 0.2)
 Sentence = list[tuple[str, int]]  # each word's features and its tag
 
 
@@ -33,19 +34,19 @@ def accuracy(model: Workspace, part: Sequence[Sentence]) -> float:
     return 100 * sum(right) / len(right)
 
 
-def learn(model: Workspace, train: Sequence[Sentence], tags: int, by_word: bool) -> None:
-    """Each word is charged its own error, or else the share of errors in its sentence."""
-    rng = random.Random(0)
-    for _ in range(PASSES):
+def learn(model: Workspace, train: Sequence[Sentence], tags: int, by_word: bool, passes: int) -> None:
+    """Each word is charged its own error, or else its sentence's errors less those expected of the others."""
+    rng, errors, words = random.Random(passes), 1.0, 5.0
+    for _ in range(passes):
         for sentence in rng.sample(train, len(train)):
             best = [model.predict(features) for features, _ in sentence]
             shown = [rng.randint(1, tags) if rng.random() < EPSILON else tag for tag in best]
             wrong = [float(tag != true) for tag, (_, true) in zip(shown, sentence, strict=True)]
             for (features, _), tag, greedy, error in zip(sentence, shown, best, wrong, strict=True):
                 probability = EPSILON / tags + (1 - EPSILON) * (tag == greedy)
-                model.learn(
-                    f"{tag}:{(error if by_word else sum(wrong) / len(wrong)) - 1}:{probability}{features}"
-                )
+                cost = error if by_word else sum(wrong) - (len(wrong) - 1) * errors / words
+                model.learn(f"{tag}:{cost - 1}:{probability}{features}")
+            errors, words = 0.999 * errors + sum(wrong), 0.999 * words + len(wrong)
 
 
 def bandit_tagger(data: Path) -> Iterator[tuple[str, float, float]]:
@@ -59,9 +60,11 @@ def bandit_tagger(data: Path) -> Iterator[tuple[str, float, float]]:
         for rate in RATES:
             model = Workspace(f"--quiet -b 22 --cb {len(ids)} --cb_type dr --cb_force_legacy -l {rate}")
             for features, true in [word for sentence in labelled * 8 for word in sentence]:
-                costs = " ".join(f"{tag}:{-float(tag == true)}:1" for tag in ids.values())
-                model.learn(costs + features)
+                for tag in (model.predict(features), true):
+                    model.learn(f"{tag}:{-float(tag == true)}:1{features}")
             before = accuracy(model, test)
-            learn(model, train, len(ids), by_word)
-            tried.append((accuracy(model, dev), before, accuracy(model, test)))
-        yield name, *max(tried)[1:]
+            learn(model, train, len(ids), by_word, 1)
+            tried.append((accuracy(model, dev), before, model))
+        _, before, model = max(tried, key=lambda trial: trial[0])
+        learn(model, train, len(ids), by_word, PASSES - 1)
+        yield name, before, accuracy(model, test)

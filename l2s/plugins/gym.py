@@ -20,7 +20,7 @@ _PROBES, _PROBE_STEPS = 8, 200  # the random episodes that test copying and give
 
 @dataclass(frozen=True)
 class GymOptions:
-    episodes: Size = 200  # the training episodes; dev and test have 50 each
+    episodes: Size = 100  # the training episodes; dev and test have 50 each
     max_steps: Size = 1000  # an episode is cut off after this many steps
 
 
@@ -187,7 +187,7 @@ class GymTask(SimpleTask):
             "epochs": 3,
             "batch": 8,
             "chunk": 8,
-            "steps": 8,
+            "steps": 4,
             "lr": 0.01,
             "minibatch": 32,
             "average": 0.9,
