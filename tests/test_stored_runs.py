@@ -17,9 +17,9 @@ import pytest
 import l2s
 from l2s import analysis
 from l2s.core.task import TASKS
-from l2s.files.store import FORMAT
+from l2s.files.store import FORMAT, Store
 from l2s.tasks.timeline.generate import generate_event
-from tests.plugins.tasks import WithNetwork
+from tests.plugins.tasks import Parity, WithNetwork
 
 FIXTURES = Path(__file__).parent / "fixtures" / "runs"
 GRIDS = FIXTURES.with_name("grids")
@@ -34,9 +34,10 @@ TAGGED = [
 WORDS = [[word for word, _ in TAGGED[0]]]
 PAIRS = [("teh cat", "the cat"), ("a dgo sat", "a dog sat"), ("the dog", "the dog")] * 30
 TINY_POINTER = {"width": 8, "decoder_width": 8, "embedding": 4}
-# By the ending of the folder's name. The second has a setting's former name, and the defaults of its time.
+# By the ending of the folder's name. Some have former names of settings, or former defaults.
 GRID_OPTIONS = {
     "": {"task": "tagging", "algo": ["tg", "lols"], "limit": 20, "epochs": 1, "settings": {"bits": 8}},
+    "-bandit": {"task": Parity, "algo": "bandit", "epochs": 1, "settings": {"bits": 8, "lr": [0.1, 0.2]}},
     "-editing": {
         "train": PAIRS,
         "dev": PAIRS[:3],
@@ -119,11 +120,17 @@ def test_a_stored_grid_opens_whole_and_can_grow(folder, tmp_path):
     results = analysis.load_results(grid)
     pd.testing.assert_frame_equal(results[stored.columns], stored, check_dtype=False)
     assert len(analysis.load_curves(results)) == 2
-    assert l2s.load(results["run"][0]).predict(["the fisk"])
     options = GRID_OPTIONS[re.sub(r"format-\d+", "", folder.name)]
+    inputs = [[1, 2]] if options.get("task") is Parity else ["the fisk"]
+    assert l2s.load(results["run"][0], task=options.get("task")).predict(inputs)
     assert len(analysis.grid(**options, seeds=2, out=grid, quiet=True)) == 4
     grown = pd.read_csv(grid / "results.csv").query("seed == 0").reset_index()
     pd.testing.assert_frame_equal(grown[stored.columns], stored, check_dtype=False)
+    for cell in grid.glob("*/seed=0"):
+        old, new = (
+            Store(cell.with_name(f"seed={seed}")).record()["settings"]["algorithm"] for seed in (0, 1)
+        )
+        assert old.items() <= new.items()
 
 
 @pytest.mark.parametrize("folder", sorted(UNFINISHED.iterdir()), ids=lambda path: path.name)

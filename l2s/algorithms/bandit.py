@@ -31,7 +31,7 @@ class Bandit(Algorithm, Candidates):
     epsilon: Annotated[float, Gt(0), Le(1)] = 1.0  # the fraction of episodes that explore
     baseline: bool = True  # subtract the loss that is to be expected
     beta: Probability = 0.5  # the probability that the reference finishes an episode that explored
-    warmup: Share = 0.0  # the fraction of the run that imitation of the reference has first
+    warmup: Share = 0.0  # the fraction of the run spent pre-training with TG
     exploration: Literal["softmax", "uniform"] = "softmax"  # at every step, or uniform at one as in LOLS
     lr_scale: Positive = 0.5  # multiplies the policy's learning rate, since the costs are noisy
 
@@ -63,7 +63,7 @@ class Bandit(Algorithm, Candidates):
         costs = slope * (1 - p) + taken * residuals[states.example, None] / p.clip(_TINY)
 
         # Any unit of loss trains alike. An episode of many doubtful steps says less about each of them.
-        spread = np.sqrt(np.mean(residuals**2)) or 1.0
+        spread = (count > 1 and np.sqrt(np.mean(residuals**2))) or 1.0
         return CostSensitiveBatch.from_costs(
             states, actions, costs / spread / (0.5 + doubt[states.example, None])
         )

@@ -15,7 +15,7 @@ class Lols(Algorithm, RollOuts):
     beta: Probability = 0.5  # the probability that a mixture uses the reference
     rollin: Role = "learned"  # who rolls in: reference, mixture or learned
     rollout: Role = "mixture"  # who rolls out: reference, mixture or learned
-    warmup: Share = 0.0  # the fraction of the run that imitation (TA, or else TG) has first
+    warmup: Share = 0.0  # the fraction of the run spent pre-training with TA, or else TG
     cap: Size = Ta.cap  # TA's cap, in the warm-up
 
     def collect(self, search: Search) -> CostSensitiveBatch:

@@ -4,7 +4,7 @@ import itertools
 import json
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, is_dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -28,6 +28,7 @@ class Cell:
     setup: Setup
     settings: dict[str, Any]  # all that has an effect but the seed, as JSON values: what tells cells apart
     collapsed: dict[str, str]  # the given settings that have none, each with the reason
+    parts: dict[str, Any]  # the algorithm, objective, policy and encoder, where they were given as objects
 
 
 @dataclass(frozen=True)
@@ -52,7 +53,10 @@ class Plan:
         if fixed.init_from:
             given = {name: getattr(fixed, name) for name in names(fixed)}
             named = any(layer.get("task") is not None for layer in layers)
-            fixed = gather_flags(None, given | ({} if named else {"task": None}))
+            parts = {
+                name: _listed(values[name])[0] for name in ("policy", "encoder") if _listed(values.get(name))
+            }
+            fixed = gather_flags(None, given | parts | ({} if named else {"task": None}))
         task = TASKS.load(fixed.task)  # once, so that all cells share a plugin file's classes
         if not _is_axis(reference := values.get("reference"), None) and reference is not None:
             task, fixed = resolve_reference(task, replace(fixed, reference=reference))
@@ -66,8 +70,12 @@ class Plan:
                 lists[name] = list(value)
                 if not lists[name]:
                     raise UserError(f"The list for {name} is empty.")
-        if any(map(callable, lists.get("reference", ()))):
-            raise UserError("To compare several functions, name them in the task's `references`.")
+        for reference in lists.get("reference", ()):
+            if resolve_reference(task, Flags(reference=reference))[1].reference is not reference:
+                raise UserError(
+                    "To compare several functions, name them in the task's `references`. "
+                    "Demonstrations are the training set, so they need a grid of their own."
+                )
         single = {name: value for name, value in values.items() if name not in lists}
         settings = {name: value for name, value in fixed.settings.items() if name not in lists}
         return Plan(replace(fixed, task=task, settings=settings, **single), lists)
@@ -80,25 +88,61 @@ class Plan:
 
     def cell(self, values: Mapping[str, Any], defaults: Mapping[str, Any] | None = None) -> Cell:
         """The cell with these values on its axes, the fixed options elsewhere, and else the `defaults`."""
-        choices = {name: value for name, value in values.items() if name in _CHOICES}
+        flag_names = set(_CHOICES) - {"encoder"}.intersection(names(self.fixed.task.options))
+        choices = {name: value for name, value in values.items() if name in flag_names}
         if choices.get("reference") == NO_REFERENCE and NO_REFERENCE not in self.fixed.task.references():
             algo = values.get("algo", self.fixed.algo) or self.fixed.task.default_algo()
             if ALGORITHMS.find_class(algo).reference_settings is None:
                 raise unknown("reference", NO_REFERENCE, self.fixed.task.references())
             choices["reference"] = None
-        given = self.fixed.settings | {name: value for name, value in values.items() if name not in _CHOICES}
-        flags = replace(self.fixed, workers=None, ray_address=None, settings=given, **choices)
-        flags = replace(flags, _inherited=dict(defaults or {}))
-        collapsed = resolve_leniently(flags)[1]
+        given = self.fixed.settings | {
+            name: value for name, value in values.items() if name not in flag_names
+        }
+        flags = replace(
+            self.fixed, workers=None, ray_address=None, _inherited=dict(defaults or {}), **choices
+        )
+        parts = {
+            "algo": flags.algo,
+            "policy": flags.policy,
+            "encoder": flags.encoder,
+            "objective": given.get("objective"),
+        }
+        parts = {name: part for name, part in parts.items() if _options(part) is not None}
+        for name, part in parts.items():  # an instance's values count as given, not as defaults
+            given = (
+                {} if isinstance(part, type) else {f"{name}.{key}": own for key, own in vars(part).items()}
+            ) | given
+        everyone = [
+            *parts.values(),
+            self.fixed.algo,
+            self.fixed.policy,
+            self.fixed.encoder,
+            self.fixed.settings.get("objective"),
+        ]
+        everyone += [part for name in REGISTRIES for part in self.lists.get(name, ())]
+        elsewhere = {
+            key for part in everyone if (options := _options(part)) is not None for key in names(options)
+        }
+        collapsed = resolve_leniently(replace(flags, settings=given), elsewhere=elsewhere)[1]
         flags = replace(flags, encoder=None) if "encoder" in collapsed else flags
         setup = resolve(replace(flags, settings={n: v for n, v in given.items() if n not in collapsed}))
-        return Cell(setup, _settings(setup), collapsed)
+        return Cell(setup, _settings(setup), collapsed, parts)
 
     def require_effect(self, cells: Sequence[Cell]) -> None:
         """Refuse a setting that applies to none of the cells."""
         for name in [*self.lists, *self.fixed.settings, *["encoder"] * bool(self.fixed.encoder)]:
             if all(name not in cell.settings for cell in cells):
                 raise UserError(f"{name} applies to no cell: {cells[0].collapsed[name]}.")
+
+
+def _listed(value: Any) -> list[Any]:
+    return list(value) if _is_axis(value, None) else [value] * (value is not None)
+
+
+def _options(part: Any) -> Any:
+    """The dataclass of a part's settings, or None if the part is only a name."""
+    options = getattr(part, "options", part)
+    return options if is_dataclass(options) else None
 
 
 def _loaded(part: str, value: Any) -> Any:

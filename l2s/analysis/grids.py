@@ -29,6 +29,7 @@ from l2s.runs.resuming import REGISTRIES
 from l2s.runs.training import new_directory, train_on
 
 RESULTS, HEAT_MAP = "results.csv", "heat-map.png"
+_SHARED = ("epochs", "minutes", "limit", "skip_bad", "threads", "init_from")
 
 
 @dataclass(frozen=True)
@@ -179,17 +180,31 @@ def _unchanged(
     then = entry.settings
     if then["task"] != (task := TASKS.name(plan.fixed.task)):
         raise UserError(f"{refusal} their task is {then['task']}, not {task}. Choose another --out.")
-    own = {
-        part: kind for cell in cells for part, kind in _classes(cell) if cell.settings[part] == then.get(part)
+    values = {axis: then[axis] for axis in axes if axis in then}
+    values |= {
+        name: part
+        for cell in cells
+        for name, part in cell.parts.items()
+        if cell.settings.get(name) == then.get(name)
     }
-    values = {axis: then[axis] for axis in axes if axis in then} | own
-    if any(str(values.get(part)).startswith("class ") for part in REGISTRIES):
-        return Cell(cells[0].setup, then, {})  # its file is not named this time, so only its results are used
-    cell = next((cell for cell in cells if cell.settings == then), None) or plan.cell(values)
-    if former := _former_defaults(entry, cell, out):
-        fresh, cell = cell, plan.cell(values, former)
-        cells[:] = [cell if other.settings == fresh.settings else other for other in cells]
-    now = cell.settings
+    if any(
+        str(values.get(part, then.get(part))).startswith("class ") for part in REGISTRIES if part != "task"
+    ):
+        cell = cells[0]  # the file of a part is not named this time, so only what all cells share is compared
+        now = {
+            key: value for key, value in cell.settings.items() if key in _SHARED or key.startswith("task.")
+        }
+        now = then | {
+            key: value
+            for key, value in now.items()
+            if key.removeprefix("task.") not in axes and key not in axes
+        }
+    else:
+        cell = next((cell for cell in cells if cell.settings == then), None) or plan.cell(values)
+        if former := _former_defaults(entry, cell, out):
+            fresh, cell = cell, plan.cell(values, former)
+            cells[:] = [cell if other.settings == fresh.settings else other for other in cells]
+        now = cell.settings
     changed_keys = [key for key in now if then.get(key, now[key]) != now[key]]
     changes = [
         f"{n} was {then[n]!r} and is now {now[n]!r}"
@@ -206,21 +221,16 @@ def _unchanged(
         if (old := entry.data.get(split, "absent")) != (new := data.get(split, "absent")):
             raise UserError(f"{refusal} the {split} set was {old} and is now {new}. Choose another --out.")
     entry.settings = now  # with any setting that the task has gained since
-    return cell
-
-
-def _classes(cell: Cell) -> list[tuple[str, type]]:
-    setup = cell.setup
-    parts = {"algo": setup.algorithm, "objective": setup.objective, "encoder": setup.policy.encoder}
-    return [("policy", setup.policy.kind), *((name, type(part)) for name, part in parts.items() if part)]
+    return replace(cell, settings=now)
 
 
 def _former_defaults(entry: Entry, cell: Cell, out: Path) -> dict[str, Any]:
-    """The settings of an installed task's stored cell that were defaults, and are other defaults now."""
-    store = Store(out / entry.run(entry.seeds[0]))
-    if entry.settings["task"] not in TASKS.installed() or not store.record_file.exists():
-        return {}
-    given = {key.rpartition(".")[2] for key in [*store.record()["given"]["settings"], *cell.setup.given]}
+    """The settings of a stored cell that were defaults, and have other defaults now. A plugin's own aside."""
+    runs = [out / entry.run(entry.seeds[0]), *sorted(file.parent for file in out.glob("*/*/run.json"))]
+    started = [Store(run) for run in runs if Store(run).record_file.exists()]
+    keys = [*(started[0].record()["given"]["settings"] if started else ()), *cell.setup.given]
+    keys += [] if entry.settings["task"] in TASKS.installed() else names(cell.setup.task.options)
+    given = {key.rpartition(".")[2] for key in keys}
     differing = {
         key: value for key, value in entry.settings.items() if cell.settings.get(key, value) != value
     }

@@ -9,6 +9,7 @@ from typing import Any
 from pydantic import BaseModel, ValidationError
 
 from l2s.core.errors import UserError
+from l2s.files.store import implied_settings
 from l2s.files.tensors import write_json
 
 FORMAT = 1
@@ -49,7 +50,10 @@ class Manifest(_Versioned):
                 raise UserError(
                     f"{grid} has format {version}, and this l2s reads formats up to {FORMAT}. Upgrade l2s."
                 )
-            return Manifest.model_validate_json(text)
+            manifest = Manifest.model_validate_json(text)
+            for entry in manifest.cells:
+                entry.settings = implied_settings(entry.settings.get("algo")) | entry.settings
+            return manifest
         except OSError as error:
             raise UserError(f"Cannot read {file}: {error.strerror}.") from None
         except ValidationError as error:

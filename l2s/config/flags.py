@@ -12,6 +12,7 @@ from l2s.core.options import Positive, Seed, Size, changed, names
 from l2s.core.reading import Reading
 
 SETTING_FLAGS = ("beta", "rollin", "rollout", "objective")  # short for --set
+_NONE = ("none", "None", "NONE")
 PATH_FLAGS = ("data", "train", "dev", "test", "init_from")
 
 
@@ -54,6 +55,7 @@ class Flags:
         short = {name: given.pop(name) for name in SETTING_FLAGS if name in given}
         if twice := [name for name in short if settings.get(name, short[name]) != short[name]]:
             raise UserError(f"{twice[0]} is given twice, as an option and as a setting.")
+        given |= {name: None for name in ("algo", "policy", "reference") if given.get(name) in _NONE}
         base = self
         if "epochs" in given or "minutes" in given:
             base = replace(base, epochs=None, minutes=None)

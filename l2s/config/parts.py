@@ -30,9 +30,9 @@ def policy_name(task: Task, kind: type[Policy]) -> str:
     return next((name for name, found in task.policies().items() if found in own), POLICIES.name(kind))
 
 
-def policy_family(task: Task, kind: type[Policy]) -> str:
+def policy_family(task: Task, kind: type[Policy], named: Any) -> str:
     """The name of the nearest of the task's policies that the class is or derives from."""
-    names = [policy_name(task, base) for base in kind.__mro__]
+    names = [named] if named in task.policies() else [policy_name(task, base) for base in kind.__mro__]
     return next((name for name in names if name in task.policies()), names[0])
 
 
@@ -48,10 +48,7 @@ def stored_policy(store: Store, task: Task, named: Mapping[str, Any]) -> PolicyS
     record, policy, encoder = store.record(), named.get("policy"), None
     if record["policy"] not in task.policies():
         policy = POLICIES.recorded(record["policy"], policy, store.path)
-    elif (
-        policy not in (None, record["policy"])
-        and policy_name(task, policy_class(task, policy)) != record["policy"]
-    ):
+    elif policy and policy_class(task, policy).__name__ != policy_class(task, record["policy"]).__name__:
         raise UserError(f"{store.path} was trained with the policy {record['policy']!r}.")
     kind = policy_class(task, policy or record["policy"])
     if kind.takes_encoder:

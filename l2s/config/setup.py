@@ -1,6 +1,6 @@
 """From flags to everything that a run is made of."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any, ClassVar
@@ -113,15 +113,16 @@ class Setup:
 
     def adapted(self, examples: Sequence[Example]) -> "Setup":
         """With the defaults that the task chooses from the training set."""
-        families = ALGORITHMS.family(type(self.algorithm)), policy_family(self.task, self.policy.kind)
+        families = (
+            ALGORITHMS.family(type(self.algorithm)),
+            policy_family(self.task, self.policy.kind, self.flags.policy),
+        )
         if not (chosen := self.task.data_defaults(examples, *families)):
             return self
         setup = resolve_leniently(self.asked, chosen)[0]
         budget = {"epochs": setup.flags.epochs, "minutes": setup.flags.minutes}
-        values, given = (
-            setup.settings() | budget,
-            {key for own in setup.given.values() for key in (own[1], ".".join(own))},
-        )
+        values = setup.settings() | budget
+        given = {key for own in setup.given.values() for key in (own[1], ".".join(own))}
         used = {key: values[key] for key in chosen if values.get(key, ()) == chosen[key] and key not in given}
         flags = replace(setup.flags, seed=self.flags.seed, out=self.flags.out, resume=self.flags.resume)
         return replace(setup, flags=flags, chosen=used)
@@ -139,11 +140,14 @@ def refuse(unused: Mapping[str, str]) -> None:
         raise UserError(f"{name} does not apply: {reason}.")
 
 
-def resolve_leniently(asked: Flags, chosen: Mapping[str, Any] | None = None) -> tuple[Setup, dict[str, str]]:
+def resolve_leniently(
+    asked: Flags, chosen: Mapping[str, Any] | None = None, elsewhere: Collection[str] = ()
+) -> tuple[Setup, dict[str, str]]:
     """The setup for these flags, and the given settings that have no effect in it, each with the reason.
 
     A setting comes from the first that has it of: the user, the run that this one goes on from, what the
-    task has `chosen` from the data, the task's defaults, and its own default.
+    task has `chosen` from the data, the task's defaults, and its own default. `elsewhere` names the settings
+    of the parts in a grid's other cells.
     """
     if asked.ray_address and not asked.workers:
         raise UserError("--ray-address needs --workers, the number of actors to start on the cluster.")
@@ -156,7 +160,9 @@ def resolve_leniently(asked: Flags, chosen: Mapping[str, Any] | None = None) -> 
 
     algorithm = ALGORITHMS.load(algo := flags.algo or task.default_algo())
     kind = policy_class(task, flags.policy or next(iter(task.policies())))
-    own = task.defaults(ALGORITHMS.family(type(algorithm)), policy_family(task, kind), generated)
+    own = task.defaults(
+        ALGORITHMS.family(type(algorithm)), policy_family(task, kind, flags.policy), generated
+    )
     defaults = {"objective": algorithm.default_objective, **own, **chosen}
     if flags.epochs is None and flags.minutes is None:
         budget: dict[str, Any] = {name: defaults[name] for name in ("epochs", "minutes") if name in defaults}
@@ -183,7 +189,13 @@ def resolve_leniently(asked: Flags, chosen: Mapping[str, Any] | None = None) -> 
     policy = PolicySpec(kind, policy_options, encoder)
     setup = Setup(flags, asked, task, algorithm, policy, objective, training, limits, settings.taken, {})
     idle = {"encoder": f"the {flags.policy} policy has none"} if asked.encoder and not encoder else {}
-    return setup, idle | {key: _whose(key, setup) for key in settings.left} | given_but_unused(setup)
+    for key in settings.left:
+        idle[key] = (
+            "it is a setting of another cell's part"
+            if key.rpartition(".")[2] in elsewhere
+            else _whose(key, setup)
+        )
+    return setup, idle | given_but_unused(setup)
 
 
 def given_but_unused(setup: Setup, in_space: Mapping[str, str] | None = None) -> dict[str, str]:

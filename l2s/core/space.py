@@ -2,7 +2,7 @@
 
 Shapes: N states, C candidate actions of a state, S slots of an action. An action is a row of S
 non-negative int32, such as (verb, position, token); in a table of candidates [N, C, S], a first slot of -1
-marks an empty place.
+marks padding (an empty place).
 """
 
 from abc import ABC, abstractmethod
@@ -23,7 +23,7 @@ NO_SKIP = (
 
 @dataclass(frozen=True, slots=True)
 class States:
-    """N states of one space. They are values: nothing ever writes into these arrays."""
+    """N states of one space. They are immutable: copy the arrays before writing to them."""
 
     example: Ints  # [N] which of the space's inputs
     step: Ints  # [N] how many actions were taken
@@ -115,13 +115,13 @@ class Space(ABC):
 
     @abstractmethod
     def sample(self, states: States, chance: Floats) -> Ints:
-        """A legal action [N, S] of each state, drawn with the uniform numbers `chance` [N, S]."""
+        """A legal action [N, S] of each state, drawn with the U(0, 1) numbers `chance` [N, S]."""
 
     def key(self, states: States) -> Ints | None:
-        """Rows [N, K] that are equal only where the futures are, or None to merge nothing.
+        """Rows [N, K]: roll-outs whose keys are equal are merged. None turns merging off.
 
         A key covers all that legality, any policy's view, the reference and the remaining loss depend
-        on. Keys are compared only between states of one example and step, under one policy.
+        on. Merging compares only states of one example and step, under one policy.
         """
         return None
 
@@ -160,15 +160,15 @@ class Space(ABC):
 class ListedSpace(Space):
     """A space that can list a state's actions.
 
-    Search decides the first slot. A second slot, if there is one, is a label: it annotates the output,
-    changes neither the next state nor the loss, and is taught by `Reference.teach` with no roll-outs.
+    Search decides the first slot. An optional second slot is a label, such as a dependency arc's relation.
+    It changes neither the next state nor the loss, and is taught by `Reference.teach` with no roll-outs.
     """
 
     @abstractmethod
     def legal(self, states: States) -> Ints:
-        """The first slots [N, C] of the legal actions, with -1 in empty places.
+        """The first slots [N, C] of the legal actions, padded with -1.
 
-        Unless `Featured.action_codes` says otherwise, C is `slots[0]` and place c holds c or -1.
+        Column c holds c if action c is legal, and else -1 (but see `Featured.action_codes`).
         """
 
     def bias(self, states: States) -> Floats | None:
@@ -199,6 +199,7 @@ class ListedSpace(Space):
         )
         found = np.full((len(states), len(self.slots)), -1, np.int32)
         found[rows[same]] = actions[same]
+        found[np.bincount(rows[same], minlength=len(states)) > 1, 1:] = -1  # a name that needs no label
         return found
 
 
@@ -234,7 +235,7 @@ def is_legal(space: Space, states: States, actions: Ints) -> Bools:
 
 
 def pick(allowed: Bools, chance: Floats) -> Ints:
-    """An allowed column of each row [N, C], drawn uniformly with the uniform numbers `chance` [N]."""
+    """An allowed column of each row [N, C], drawn uniformly with the U(0, 1) numbers `chance` [N]."""
     seen = allowed.cumsum(axis=1)
     column: Ints = (seen > chance[:, None] * seen[:, -1:]).argmax(axis=1)
     return column
@@ -244,7 +245,7 @@ class Loss:
     """The loss of a batch of examples: the sum of `step` along a path, plus `end`."""
 
     def step(self, states: States, actions: Ints) -> Floats | float:
-        """What taking the actions [N, S] loses at once: [N], or one number for all."""
+        """The immediate loss of the actions [N, S]: [N], or one number for all."""
         return 0.0
 
     def end(self, states: States) -> Floats | float:

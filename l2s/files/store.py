@@ -88,6 +88,7 @@ class Store:
         groups = record["settings"] if isinstance(record.get("settings"), dict) else {}
         if missing := (_KEYS - record.keys()) | (_GROUPS - groups.keys()):
             raise damaged(self.record_file, f"it lacks {min(missing)!r}")
+        groups["algorithm"] = implied_settings(record["algo"]) | groups["algorithm"]
         return record
 
     def results(self) -> dict[str, Any]:
@@ -142,6 +143,11 @@ class Model:
     policy: Fitted
     weights: list[Any]  # of each member
     shares: list[float]
+
+
+def implied_settings(algo: Any) -> dict[str, Any]:
+    """What a run or a grid means by lacking a setting that was added with another default."""
+    return {"exploration": "uniform", "lr_scale": 1.0} if algo == "bandit" else {}
 
 
 def as_stored(fitted: Fitted) -> Fitted:

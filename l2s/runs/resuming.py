@@ -8,6 +8,7 @@ from typing import Any
 
 from l2s.algorithms.base import ALGORITHMS
 from l2s.config.flags import PATH_FLAGS, Flags, read_config
+from l2s.config.references import DEMONSTRATIONS
 from l2s.config.settings import prefixed
 from l2s.config.setup import Setup
 from l2s.core.errors import UserError
@@ -38,6 +39,8 @@ def gather_flags(config: str | Path | None, given: Mapping[str, Any]) -> Flags:
     if flags.resume and flags.out and Store(flags.out).record_file.exists():
         record = Store(earlier := flags.out).record()
         inherited = {name: record.get(name) for name in (*RECORDED_FLAGS, "encoder")} | record["given"]
+        if record["reference"] == DEMONSTRATIONS and flags.reference not in (None, DEMONSTRATIONS):
+            inherited.pop("train", None)
         parts = record | {"objective": record["settings"]["objective"]["objective"]}
     elif flags.resume and flags == Flags(resume=True, out=flags.out):
         raise UserError(f"There is no run to resume in {flags.out}. To start one, give the whole command.")
@@ -53,10 +56,11 @@ def gather_flags(config: str | Path | None, given: Mapping[str, Any]) -> Flags:
         if part not in named and (name := parts.get(part)) and (part == "task" or name.startswith("class ")):
             registry.recorded(name, None, earlier)
     flags = _layered([{"task": record["task"], **inherited}, *layers])
-    if "algo" not in parts or record["task"] not in TASKS.installed():
+    if "algo" not in parts:
         return flags
     # A run goes on under the defaults that it began with, whatever they are in this release.
-    return replace(flags, _inherited=prefixed(record["settings"]))
+    plugin = {} if record["task"] in TASKS.installed() else {"task": {}}  # whose own changes must show
+    return replace(flags, _inherited=prefixed(record["settings"] | plugin))
 
 
 def _layered(layers: list[Mapping[str, Any]]) -> Flags:

@@ -20,7 +20,7 @@ from l2s.search.streams import RandomStreams
 
 Role = Literal["reference", "mixture", "learned"]
 
-_TOP, _RANDOM = 3, 1  # where actions cannot be listed
+_TOP, _RANDOM = 3, 1  # the defaults where actions are too many to list
 
 
 @dataclass(frozen=True)
@@ -66,9 +66,9 @@ class Search:
     loss: Loss
     reference: Reference
     learned: Agent
-    scorer: Scorer  # names the learned policy's best actions
+    scorer: Scorer  # the learned policy's scores
     streams: RandomStreams
-    needs_rivals: bool = False  # see `Objective.needs_rivals`
+    needs_rivals: bool = False  # whether imitation adds the policy's best actions as negative candidates
     progress: float = 0.0  # the fraction of the run's budget that is used
 
     @property
@@ -89,7 +89,7 @@ class Search:
         return walk(self.space, agent, self.space.start() if start is None else start)
 
     def completed(self, shifted: States, taken: Bools) -> Paths:
-        """The reference's paths from the start, and from the states after `taken` [N, T] of its actions."""
+        """The reference's paths from the start and from TA's shifted states, whose actions `taken` masks."""
         if isinstance(self.reference, Recorded):
             return self.reference.completed(shifted, taken)
         return self.roll_in(self.reference, States.join([self.space.start(), shifted]))
@@ -109,7 +109,7 @@ class Search:
         return np.sort(shuffled[rows - path.searchsorted(path) < steps])
 
     def candidates(self, states: States, wanted: Candidates, best: Ints | None) -> Ints:
-        """The actions [N, C, S] to cost: all legal ones, or else `best`, the policy's top and random ones."""
+        """Candidates [N, C, S]: all legal actions, or the reference's `best`, the top k and random ones."""
         if wanted.takes_all(self.space):
             assert isinstance(self.space, ListedSpace)
             return self.space.actions(self.space.legal(states))
@@ -166,14 +166,14 @@ class Search:
         return agent if agents[0] is agent else MeanOf(agents)
 
     def imitated(self, states: States, first: Ints | None = None) -> CostSensitiveBatch:
-        """States in which the reference's actions, or else only `first` [N, S], cost 0 and all others 1."""
+        """A batch of 0/1 costs: the reference's best actions cost 0, or only `first` [N, S] if given."""
         if not len(states):
             return self.empty_batch()
         best = self.reference.best(states) if first is None else first[:, None]
-        sampled = not isinstance(self.space, ListedSpace) and not self.needs_rivals
-        actions = self.candidates(states, Candidates(top=0) if sampled else Candidates(), best)
-        searched = 1 if isinstance(self.space, ListedSpace) else actions.shape[2]
-        right = (actions[:, :, None, :searched] == best[:, None, :, :searched]).all(axis=3).any(axis=2)
+        no_top = not isinstance(self.space, ListedSpace) and not self.needs_rivals
+        actions = self.candidates(states, Candidates(top=0) if no_top else Candidates(), best)
+        slots = 1 if isinstance(self.space, ListedSpace) else actions.shape[2]
+        right = (actions[:, :, None, :slots] == best[:, None, :, :slots]).all(axis=3).any(axis=2)
         return CostSensitiveBatch.from_costs(states, self._labelled(states, actions), 1.0 - right)
 
     def empty_batch(self) -> CostSensitiveBatch:

@@ -1,4 +1,4 @@
-"""Turns one chunk of examples into what the learner needs. The same code runs in process and on actors."""
+"""Turns a chunk (a part of a batch of examples) into training data, in process or on a Ray actor."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -40,13 +40,13 @@ class ChunkResult:
 
 @dataclass(frozen=True)
 class Teacher:
-    """Makes the run's reference for a batch."""
+    """The factory of each chunk's `Reference`."""
 
     task: Task
     source: str | Predictor | None  # names of the task's, a trained run, or no reference at all
     noise: float
     seed: int
-    known: tuple[int, ...] | None = None  # the sizes of the slots that a trained run knows
+    known: tuple[int, ...] | None = None  # `Space.slots` when that run was trained
 
     def reference(self, space: Space, targets: Sequence[Any], ids: Ints) -> Reference:
         if self.source is None:
@@ -57,7 +57,7 @@ class Teacher:
         else:
             each = [PolicyReference(*self.source.bind(narrowed(space, self.known)))]
         if self.noise:
-            # The pass is left out: a noisy reference is one fixed policy, whose errors do not average away.
+            # Always epoch 0, so that a noisy reference makes the same errors in every epoch.
             each = [
                 NoisyReference(space, true, self.noise, RandomStreams(self.seed, 0, ids)) for true in each
             ]
@@ -78,7 +78,7 @@ class Collector:
         """The chunk, ready for an algorithm. Without a policy, only the reference can act."""
         task, streams = self.teacher.task, RandomStreams(self.teacher.seed, epoch, ids)
         chunk = [self.examples[index] for index in ids]
-        # By their former names, which a plugin may also set on an instance.
+        # `vary` and `varies` are the old names of `augment` and `augments`. Both work.
         if (task.varies or task.augments is True) and not self.recordings:
             chunk = [task.vary(example, streams.generator("vary", row)) for row, example in enumerate(chunk)]
         space, targets = task.make_space([input for input, _ in chunk]), [target for _, target in chunk]

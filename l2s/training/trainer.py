@@ -66,8 +66,8 @@ class TrainerState:
         0  # to the reference; None if an earlier release began the run and did not count them
     )
     best: float | None = None  # the chosen pass's score on dev, with more as better
-    best_pass: int = 0  # the last epoch with that score
-    improved: int = 0  # the first
+    best_pass: int = 0  # the last epoch with the best score
+    improved: int = 0  # the first epoch with it
     warmup: Scores | None = None  # on dev, when the warm-up ended
     log_bytes: int = 0
 
@@ -152,7 +152,7 @@ class Trainer:
         return min(1.0, max(by_epochs, by_time))
 
     def _batches(self) -> list[list[Ints]]:
-        """This epoch's batches, as chunks. A batch's examples are of similar size, so they end together."""
+        """This epoch's batches, as chunks. They are bucketed by length, so episodes end together."""
         training, rng = self.setup.training, stream("order", self.setup.flags.seed, self.state.passes)
         order, span = rng.permutation(len(self.sizes)), training.batch * _SORTED_BATCHES
         order = order[np.lexsort([self.sizes[order], np.arange(len(order)) // span])]
@@ -169,7 +169,7 @@ class Trainer:
         self._require_finite(predictor.ensemble.members[-1].weights())
         self._require_finite(self.schedule.policy.weights())
         state.passes += 1
-        scores, goal = self._select(predictor), next(iter(self.task.metric_directions()))
+        scores, metric = self._select(predictor), next(iter(self.task.metric_directions()))
         figures: dict[str, Any] = {
             "pass": state.passes,
             "phase": "warmup" if state.warming else self.setup.flags.algo,
@@ -185,7 +185,7 @@ class Trainer:
         self.log.write(
             "pass", figures | ({"samples": samples(predictor, self.dev.inputs)} if self.dev else {})
         )
-        self.log.say(_epoch_line(figures, goal))
+        self.log.say(_epoch_line(figures, metric))
         if phase_over and state.warming:
             state.warming, state.warmup = False, scores
         else:
@@ -198,15 +198,15 @@ class Trainer:
         """Score the policy on dev, and store it if it is the best so far."""
         state = self.state
         scores = self.dev.score(predictor)[0] if self.dev else {}
-        goal, direction = next(iter(self.task.metric_directions().items()))
-        if self.dev and goal not in scores:
+        metric, direction = next(iter(self.task.metric_directions().items()))
+        if self.dev and metric not in scores:
             raise UserError(
-                f"The task's first metric is {goal!r}, which is not among its scores: {', '.join(scores)}."
+                f"The task's first metric is {metric!r}, which is not among its scores: {', '.join(scores)}."
             )
-        merit = scores.get(goal, 0.0) * (1 if direction == "max" else -1)
-        if state.best is None or merit >= state.best:
-            state.improved = state.improved if merit == state.best and self.dev else state.passes
-            state.best, state.best_pass = merit, state.passes
+        signed = scores.get(metric, 0.0) * (1 if direction == "max" else -1)
+        if state.best is None or signed >= state.best:
+            state.improved = state.improved if signed == state.best and self.dev else state.passes
+            state.best, state.best_pass = signed, state.passes
             self.store.write_model(predictor.ensemble.model(self.task))
         return scores
 
@@ -238,9 +238,9 @@ def samples(predictor: Predictor, inputs: Sequence[Any]) -> str:
     )
 
 
-def _epoch_line(figures: dict[str, Any], goal: str) -> str:
+def _epoch_line(figures: dict[str, Any], metric: str) -> str:
     parts = [f"pass {figures['pass']} ({figures['phase']})"]
-    parts += [f"dev {scores_line({goal: figures['dev'][goal]})}"] if figures["dev"] else []
+    parts += [f"dev {scores_line({metric: figures['dev'][metric]})}"] if figures["dev"] else []
     parts += [
         f"objective {figures['objective']:.3f}",
         f"tied {figures['tied']:.0f}%",

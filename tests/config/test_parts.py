@@ -2,6 +2,7 @@
 
 import json
 import sys
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -10,9 +11,11 @@ import pytest
 import l2s
 from l2s import analysis
 from l2s.algorithms import Lols
+from l2s.core.task import LINEAR
 from l2s.files.store import Store
 from l2s.training.trainer import Trainer
 from tests import own_parts as own
+from tests.plugins.tasks import Parity, varied
 from tests.samples import TINY_NETWORK
 
 FILE = own.__file__
@@ -110,6 +113,47 @@ def test_a_grid_compares_parts_and_can_grow(tmp_path):
     assert results["status"].eq("done").all()
     assert results["algo"].tolist()[-4:] == [*["class AnnealedLols"] * 2, *["class ImitateOwnStates"] * 2]
     assert results["algo.share"].tolist()[-2:] == [0.1, 0.9]
+
+
+def test_a_grid_keeps_the_settings_of_parts_apart(tmp_path):
+    shared = SMALL | {"limit": 9, "epochs": 1, "settings": {"bits": 8}}
+    mixed = shared | {"settings": {"bits": 8, "final_beta": 0.1}, "out": tmp_path / "mixed"}
+    assert len(analysis.grid(**mixed, algo=["lols", ANNEALED])) == 2
+    analysis.grid(**shared, algo=own.ImitateOwnStates(0.1), out=(out := tmp_path / "one"))
+    with pytest.raises(l2s.UserError, match=r"share was 0\.1 and is now 0\.2"):
+        analysis.grid(**shared, algo=own.ImitateOwnStates(0.2), out=out)
+    with pytest.raises(l2s.UserError, match="epochs was 1 and is now 2"):
+        analysis.grid(**shared | {"epochs": 2}, algo="tg", out=out)
+    with pytest.raises(l2s.UserError, match="name them in the task's `references`"):
+        analysis.grid(**shared, reference=[f"{FILE}:Hinge", "optimal"], out=tmp_path / "functions")
+
+
+@dataclass(frozen=True)
+class LikeParts:
+    encoder: str = "a"
+    objective: str = "own"
+
+
+def test_a_task_s_options_may_have_the_names_of_parts(tmp_path):
+    task = varied(Parity, options=LikeParts())
+    for algo in ("tg", "dagger"):
+        results = analysis.grid(
+            task, algo=algo, epochs=1, settings={"encoder": ["a", "b"], "bits": 8}, out=tmp_path, quiet=True
+        )
+    assert [l2s.load(run, task=task)._task.options.encoder for run in results["run"]] == [*"abab"]
+
+
+def test_a_task_may_offer_one_policy_class_under_two_names(tmp_path):
+    task = varied(
+        Parity,
+        policies=lambda self: dict.fromkeys(("small", "large"), LINEAR),
+        defaults=lambda self, algo, policy, generated: {
+            "bits": {"small": 8, "large": 9}[policy],
+            "epochs": 1,
+        },
+    )
+    run = l2s.train(task, policy="large", reference="none", out=tmp_path, quiet=True)
+    assert (run._record["settings"]["policy"]["bits"], run.predict([[1]])) == (9, [["odd"]])
 
 
 def test_a_decoder_is_given_as_a_file_a_class_or_an_instance(cli):

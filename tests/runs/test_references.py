@@ -7,8 +7,11 @@ import numpy as np
 import pytest
 
 import l2s
+from l2s.core.task import TASKS
 from l2s.files.store import Store
+from l2s.search.demonstrations import Recorded, Recording
 from tests.plugins.tasks import Parity, Sorting, varied
+from tests.samples import search_for
 
 SILENT = varied(Parity, reference=l2s.SimpleTask.reference)
 DEMOS = [{"input": [n, n + 1], "actions": [("even", "odd")[d % 2] for d in (n, n + 1)]} for n in range(5)]
@@ -32,6 +35,14 @@ def test_recorded_tuples_may_be_json_lists(tmp_path):
 def test_recorded_actions_keep_their_labels():
     recorded = list(l2s.demos("parsing", limit=9))
     assert list(l2s.demos("parsing", reference=recorded)) == recorded
+    task = TASKS.load("parsing")
+    examples = [(record["input"], record["target"]) for record in recorded]
+    search = search_for(task, examples)
+    replayed = Recorded(
+        search.space, [Recording([s["action"] for s in record["steps"]], "") for record in recorded]
+    )
+    states, actions = replayed.paths.states, replayed.paths.actions
+    assert replayed.teach(states, actions).tolist() == search.reference.teach(states, actions).tolist()
 
 
 def test_the_file_of_l2s_demos_trains_what_the_reference_does(cli):
@@ -40,6 +51,7 @@ def test_the_file_of_l2s_demos_trains_what_the_reference_does(cli):
     same = ("train", *same, "--algo", "tg", "--epochs", 1, "--set", "bits=12")
     assert cli(*same, "--out", "asked").returncode == 0
     assert cli(*same, "--reference", "demos.jsonl", "--out", "recorded").returncode == 0
+    assert cli(*same, "--reference", "demos.jsonl", "--out", "recorded", "--resume").returncode == 0
     np.testing.assert_equal(*(Store(Path(run)).model().weights for run in ("asked", "recorded")))
 
 
