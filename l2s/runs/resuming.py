@@ -59,7 +59,9 @@ def gather_flags(config: str | Path | None, given: Mapping[str, Any]) -> Flags:
     if "algo" not in parts:
         return flags
     # A run goes on under the defaults that it began with, whatever they are in this release.
-    plugin = {} if record["task"] in TASKS.installed() else {"task": {}}  # whose own changes must show
+    plugin: dict[str, Any] = (
+        {} if record["task"] in TASKS.installed() else {"task": {}}
+    )  # whose own changes must show
     return replace(flags, _inherited=prefixed(record["settings"] | plugin))
 
 
