@@ -63,6 +63,9 @@ def stand_ins():
     )
     files = {"pairs.tsv": pairs, "dev.tsv": pairs, "input.txt": "teh dgo\n"}
     files |= dict.fromkeys(["events.jsonl", "feed.jsonl", "judged.jsonl"], event)
+    files["DATA/job-shop/taillard/one.txt"] = "2 2\n0 3 1 2\n1 4 0 1\n"
+    files["DATA/job-shop/bounds.csv"] = "instance,best_known\none,6\n"
+    files["week.csv"] = "job,machine,duration\ngear,saw,3\ngear,oven,2\naxle,saw,1.5\n"
     for split in ("train", "dev", "test"):
         files |= {
             f"DATA/ud-ewt/{split}.conllu": conllu,

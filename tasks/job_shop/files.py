@@ -2,6 +2,7 @@
 
 import json
 import re
+import unicodedata
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import partial
@@ -111,10 +112,10 @@ def _from_csv(table: Table, rows: list[tuple[int, dict[str, str]]], name: str) -
         for column in ("job", "machine"):
             if not row[column]:
                 raise Fault(line, f"the {column} is missing")
-            if (other := spellings.setdefault((column, row[column].casefold()), row[column])) != row[column]:
+            if (other := spellings.setdefault((column, _folded(row[column])), row[column])) != row[column]:
                 raise Fault(
                     line,
-                    f"the {column} {row[column]!r} differs from {other!r} only in case",
+                    f"the {column} {row[column]!r} looks like {other!r}: spell them alike",
                 )
         if numbered and not step:
             raise Fault(line, f"the step {row['step']!r} is not a whole number, as others are")
@@ -123,6 +124,11 @@ def _from_csv(table: Table, rows: list[tuple[int, dict[str, str]]], name: str) -
             raise Fault(line, f"job {row['job']!r} already has a step {row['step']}, in line {job[place][0]}")
         job[place] = line, row["machine"], table.time(line, row["duration"], "duration")
     return Instance.of([[job[place][1:] for place in sorted(job)] for job in jobs.values()], name, list(jobs))
+
+
+def _folded(name: str) -> str:
+    """What two spellings of one name would share. Taken for two machines, they would give a false schedule."""
+    return "".join(unicodedata.normalize("NFKC", name).casefold().split()).rstrip(".")
 
 
 def _text_parsers(lines: Lines, name: str) -> _Parsers:

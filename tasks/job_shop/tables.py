@@ -66,10 +66,10 @@ class Table:
 
     def time(self, line: int, text: str, what: str) -> float:
         """A cell as a time. Where commas do not part the cells, one may be the decimal mark."""
-        if re.fullmatch(r"[1-9][0-9]{0,2},[0-9]{3}", text):
+        if re.fullmatch(rf"[1-9][0-9]{{0,2}}[{',.' if self.delimiter == ';' else ','}][0-9]{{3}}", text):
             raise Fault(
                 line,
-                f"the comma in the {what} {text!r} could mark decimals or thousands: use a point, or none",
+                f"the {what} {text!r} could have decimals or thousands: drop the mark, or add a 0",
             )
         return parse_time(line, text if self.delimiter == "," else text.replace(",", "."), what)
 
