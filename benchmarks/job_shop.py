@@ -18,8 +18,7 @@ import l2s
 from benchmarks.treebanks import measure
 from l2s import analysis
 from l2s.core.reading import Reading
-from l2s.search.rollin import walk
-from l2s.tasks.job_shop import JobShop
+from l2s.tasks.job_shop import JobShop, dispatch
 
 HERE = Path(__file__).parent
 RESULTS = HERE / "results"
@@ -42,9 +41,7 @@ def headline(data: str, out: str) -> None:
     }
     for name in SETS:
         instances = task.read(folder / name, Reading(labelled=False))
-        space, schedules = task.make_space(instances), {}
-        for rule in task.references():
-            schedules[rule] = space.outputs(walk(space, task.make_reference(rule, space, []), space.start()))
+        schedules = {rule: [dispatch(one, rule) for one in instances] for rule in task.references()}
         run.predict(instances[:1])  # loads the weights and the compiled kernels
         for column, decoding in {"greedy": {}, "samples_128": {"samples": 128}}.items():
             schedules[column], speed[f"{name}_{column}_s"] = timed(lambda: run.predict(instances, **decoding))  # noqa: B023

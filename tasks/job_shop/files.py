@@ -34,7 +34,7 @@ def splits_of(folder: Path) -> dict[str, Path]:
     """The subfolders or files named train, dev and test. If there are none, all of it is for training."""
     if (folder / "train").is_dir():
         return {split: folder / split for split in ("train", "dev", "test") if (folder / split).is_dir()}
-    if folder.is_dir() and not any("train" in path.name.lower() for path in _files(folder)):
+    if folder.is_dir() and not any(re.search("(?i)(?<![a-z])train", path.name) for path in _files(folder)):
         return {"train": folder}
     return find_splits(folder)
 
@@ -115,7 +115,7 @@ def _from_csv(table: Table, rows: list[tuple[int, dict[str, str]]], name: str) -
             if (other := spellings.setdefault((column, _folded(row[column])), row[column])) != row[column]:
                 raise Fault(
                     line,
-                    f"the {column} {row[column]!r} looks like {other!r}: spell them alike",
+                    f"the {column} {row[column]!r} looks like {other!r}: spell them alike, or further apart",
                 )
         if numbered and not step:
             raise Fault(line, f"the step {row['step']!r} is not a whole number, as others are")
@@ -127,7 +127,7 @@ def _from_csv(table: Table, rows: list[tuple[int, dict[str, str]]], name: str) -
 
 
 def _folded(name: str) -> str:
-    """What two spellings of one name would share. Taken for two machines, they would give a false schedule."""
+    """What two spellings of a name share. Taken for two machines, they would give a false schedule."""
     return "".join(unicodedata.normalize("NFKC", name).casefold().split()).rstrip(".")
 
 

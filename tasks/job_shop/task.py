@@ -10,11 +10,13 @@ from typing import Any, Literal
 
 import numpy as np
 
+from l2s.core.errors import unknown
 from l2s.core.jsonl import json_line
 from l2s.core.options import Probability, Share, Size
 from l2s.core.reading import Reading
 from l2s.core.task import MLP, Example, Task
 from l2s.search.compiled import CompiledReference
+from l2s.search.rollin import walk
 from l2s.tasks.job_shop import files, generator, kernels
 from l2s.tasks.job_shop.best_known import BestKnown
 from l2s.tasks.job_shop.gantt import write_charts
@@ -27,6 +29,7 @@ _RULES = {
     "spt": kernels.shortest_processing_time,
 }
 _EPOCHS, _EPOCH_OPERATIONS = 34, 600_000  # the default budget, which a user's instances get too
+_CHUNK_OPERATIONS = 8000  # a chunk's roll-ins keep all their states
 _HELD_OUT = 400
 
 
@@ -91,12 +94,13 @@ class JobShop(Task):
         }
 
     def data_defaults(self, examples: Sequence[Example], algo: str, policy: str) -> Mapping[str, Any]:
-        times_over = _operations(examples) // _EPOCH_OPERATIONS
-        return (
-            {"epochs": ceil(self.defaults(algo, policy, False)["epochs"] / times_over)}
-            if times_over > 1
-            else {}
-        )
+        """Many or large instances get the default budget too, and large ones come in smaller batches."""
+        chosen, operations = {}, _operations(examples)
+        if (times_over := operations / _EPOCH_OPERATIONS) >= 1.25:
+            chosen["epochs"] = ceil(self.defaults(algo, policy, False)["epochs"] / times_over)
+        if (chunk := ceil(_CHUNK_OPERATIONS * len(examples) / operations)) < 32:
+            chosen |= {"batch": 2 * chunk, "chunk": chunk}
+        return chosen
 
     def generate(self, split: str, rng: np.random.Generator) -> list[Instance]:
         options, instances = self.options, []
@@ -168,6 +172,14 @@ class JobShop(Task):
     def export_predictions(self, inputs: Sequence[Instance], outputs: Sequence[Any]) -> None:
         if self.options.gantt:
             write_charts(inputs, outputs, Path(self.options.gantt).expanduser())
+
+
+def dispatch(instance: Any, rule: str = "mwkr") -> Any:
+    """The schedule that one of the references makes."""
+    if rule not in _RULES:
+        raise unknown("rule", rule, _RULES)
+    space = ShopSpace([Instance.accepted(instance)])
+    return space.outputs(walk(space, CompiledReference(space, _RULES[rule]), space.start()))[0]
 
 
 def _operations(examples: Sequence[Example]) -> int:

@@ -84,6 +84,18 @@ def test_a_task_from_a_notebook_beats_its_rule_of_thumb(execute):
     )
 
 
+def test_every_cell_of_the_job_shop_grid_beats_the_dispatching_rule(execute):
+    execute(
+        "job-shop",
+        "instances, seeds = 200, 1",
+        """
+        assert (live["dev_above_lower_bound"] < teacher).all(), live
+        rule, greedy, sampled = (schedule["makespan"] for schedule in schedules.values())
+        assert sampled <= greedy and sampled < rule
+        """,
+    )
+
+
 @pytest.mark.parametrize("path", sorted(NOTEBOOKS.glob("*.ipynb")), ids=lambda path: path.stem)
 def test_a_notebook_is_kept_with_the_outputs_of_one_clean_execution(path):
     cells = [cell for cell in nbformat.read(path, 4).cells if cell.cell_type == "code"]

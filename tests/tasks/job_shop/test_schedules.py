@@ -5,10 +5,8 @@ import pytest
 from hypothesis import given, strategies as st
 
 import l2s
-from l2s.search.rollin import walk
-from l2s.tasks.job_shop import Instance, JobShop
+from l2s.tasks.job_shop import JobShop, dispatch
 from l2s.tasks.job_shop.generator import OTHER_FAMILIES, generate
-from l2s.tasks.job_shop.space import ShopSpace
 from tests.tasks.job_shop.checker import faults
 
 
@@ -18,11 +16,6 @@ def shops(jobs, length, times):
 
 
 ANY_SHOP = shops(7, 5, st.integers(0, 9) | st.floats(0, 1e4))
-
-
-def ruled(name, batch):
-    space = ShopSpace([Instance.of(jobs) for jobs in batch])
-    return space.outputs(walk(space, JobShop().make_reference(name, space, []), space.start()))
 
 
 def test_the_checker_finds_each_kind_of_fault():
@@ -37,7 +30,10 @@ def test_the_checker_finds_each_kind_of_fault():
 @given(st.lists(ANY_SHOP, min_size=1, max_size=3))
 def test_every_schedule_is_feasible(run, batch):
     decoded = [run.predict(batch, **decoding) for decoding in ({}, {"samples": 3}, {"beam": 2})]
-    for schedules in [*decoded, *(ruled(name, batch) for name in JobShop().references())]:
+    for schedules in [
+        *decoded,
+        *([dispatch(jobs, name) for jobs in batch] for name in JobShop().references()),
+    ]:
         assert [faults(*pair) for pair in zip(batch, schedules, strict=True)] == [[]] * len(batch)
 
 
@@ -61,7 +57,7 @@ def test_the_space_holds_an_optimal_schedule(run, jobs):
 def test_each_rule_prefers_its_own_job():
     jobs = [[(0, 5), (1, 20)], [(0, 4), (1, 1), (2, 1)], [(0, 2)]]
     for name, first in {"mwkr": 0, "mor": 1, "spt": 2}.items():
-        assert ruled(name, [jobs])[0]["starts"][first][0] == 0
+        assert dispatch(jobs, name)["starts"][first][0] == 0
 
 
 @pytest.mark.parametrize("family", ["uniform", *OTHER_FAMILIES])
@@ -91,6 +87,16 @@ def test_it_trains_on_a_few_instances_of_the_user_s(algo, reference, tmp_path):
     options = {"algo": algo, "reference": reference, "epochs": 2, "settings": {"repeats": 8}}
     run = l2s.train("job_shop", train=own, **options, out=tmp_path / "run", quiet=True)
     assert not faults(own[0].as_json()["jobs"], run.predict(own)[0])
+
+
+def test_large_instances_get_small_batches_and_the_same_budget():
+    def chosen(count, *size):
+        return JobShop().data_defaults(
+            [l2s.Example(generate(np.random.default_rng(0), *size))] * count, "lols", "mlp"
+        )
+
+    assert chosen(4000, 15, 10) == {}
+    assert chosen(600, 100, 20) == {"epochs": 17, "batch": 8, "chunk": 4}
 
 
 def test_the_task_passes_the_plugin_check():
