@@ -2,6 +2,7 @@
 
 python -m benchmarks.job_shop headline DATA OUT    the plain command: job-shop.csv and job-shop-speed.json
 python -m benchmarks.job_shop grid DATA OUT        the roll-in and roll-out grid: job-shop-grid.csv
+python -m benchmarks.job_shop families OUT         the plain command on other shops: job-shop-families.csv
 python -m benchmarks.job_shop tables DATA          prints the tables of docs/results/job-shop.md
 
 DATA holds job-shop/, with taillard/, lawrence/ and bounds.csv. OUT gets the runs, which are not repeated.
@@ -12,6 +13,7 @@ import sys
 import time
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 import l2s
@@ -19,6 +21,7 @@ from benchmarks.treebanks import measure
 from l2s import analysis
 from l2s.core.reading import Reading
 from l2s.tasks.job_shop import JobShop, dispatch
+from l2s.tasks.job_shop.generator import OTHER_FAMILIES, generate
 
 HERE = Path(__file__).parent
 RESULTS = HERE / "results"
@@ -65,6 +68,18 @@ def grid(data: str, out: str) -> None:
     table.drop(columns="run").round(3).to_csv(RESULTS / "job-shop-grid.csv", index=False)
 
 
+def families(out: str) -> None:
+    run, rng, rows = l2s.load(Path(out, "headline")), np.random.default_rng(0), []
+    for family in ("uniform", *OTHER_FAMILIES):
+        shops = [generate(rng, 30, 15, family) for _ in range(30)]
+        rule = np.array([dispatch(shop)["makespan"] for shop in shops])
+        rows.append({"family": family})
+        for column, decoding in {"greedy": {}, "samples_16": {"samples": 16}}.items():
+            ours = np.array([schedule["makespan"] for schedule in run.predict(shops, **decoding)])
+            rows[-1][column] = round(100 * np.mean(1 - ours / rule), 1)
+    pd.DataFrame(rows).to_csv(RESULTS / "job-shop-families.csv", index=False)
+
+
 def tables(data: str) -> None:
     table = pd.read_csv(RESULTS / "job-shop.csv")
     table["size"] = table.pop("jobs").astype(str) + "x" + table.pop("machines").astype(str)
@@ -83,4 +98,4 @@ def tables(data: str) -> None:
 
 
 if __name__ == "__main__":
-    {"headline": headline, "grid": grid, "tables": tables}[sys.argv[1]](*sys.argv[2:])
+    {"headline": headline, "grid": grid, "families": families, "tables": tables}[sys.argv[1]](*sys.argv[2:])

@@ -1,7 +1,7 @@
 """Each legal action as a row of numbers, from a compiled space's kernel or from named features."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -16,6 +16,14 @@ from l2s.search.streams import stream
 _INPUTS, _ACTIONS = 128, 50_000  # about how many of each the statistics rest on
 _MOST_FEATURES = 512
 _OF_STATE, _OF_ACTION, _IDENTITY = (kind << 32 for kind in range(3))  # keeps the kinds' hashes apart
+
+
+class Costed(NamedTuple):
+    """N states with A candidate actions in all."""
+
+    counts: Ints  # [N]
+    features: Floats  # [A, F]
+    regrets: Floats  # [A]
 
 
 def fit_inputs(task: Task, inputs: Sequence[Any]) -> dict[str, Any]:

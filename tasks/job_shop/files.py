@@ -191,15 +191,17 @@ def _from_taillard(body: _Rows, machines: int, name: str) -> Instance:
 
 
 def _joined(routes: _Rows, times: _Rows, machines: int, name: str) -> Instance:
-    first = 0 if any(is_number(word) and not float(word) for _, route in routes for word in route) else 1
+    words = {word for _, route in routes for word in route}
+    numbers = {word: int(float(word)) for word in words if is_number(word) and float(word).is_integer()}
+    first = 0 if 0 in numbers.values() else 1
     jobs = []
     for (line, route), (time_line, own) in zip(routes, times, strict=True):
         for word in route:
-            if not is_number(word) or float(word) % 1 or not first <= float(word) < first + machines:
+            if not first <= numbers.get(word, -1) < first + machines:
                 raise Fault(
                     line, f"there is no machine {word[:40]!r}: they go from {first} to {first + machines - 1}"
                 )
         jobs.append(
-            [(int(float(word)), parse_time(time_line, time)) for word, time in zip(route, own, strict=True)]
+            [(numbers[word], parse_time(time_line, time)) for word, time in zip(route, own, strict=True)]
         )
     return Instance.of(jobs, name)

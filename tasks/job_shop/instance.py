@@ -1,10 +1,8 @@
 """A job-shop instance."""
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
-from math import isfinite
-from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -13,6 +11,11 @@ from l2s.core.arrays import Floats, Ints, starts_of
 from l2s.core.errors import UserError
 
 LONGEST_TIME = 1e12  # sums of whole numbers stay exact below 2^53
+_LIST, _MACHINE, _TIME = (
+    (list, tuple, np.ndarray),
+    (int, str, float, np.generic),
+    (float, int, np.integer, np.floating),
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,16 +95,11 @@ class Instance:
 
 
 def _is_list(value: Any) -> bool:
-    return isinstance(value, list | tuple | np.ndarray)
+    return isinstance(value, _LIST)
 
 
 def _is_operation(pair: Any) -> bool:
-    if not _is_list(pair) or len(pair) != 2 or not isinstance(pair[0], Hashable):
+    if not _is_list(pair) or len(pair) != 2 or not isinstance(pair[0], _MACHINE):
         return False
     time: Any = pair[1]
-    return (
-        isinstance(time, Real)
-        and not isinstance(time, bool)
-        and isfinite(time)
-        and 0 <= float(time) <= LONGEST_TIME
-    )
+    return isinstance(time, _TIME) and not isinstance(time, bool) and 0 <= float(time) <= LONGEST_TIME

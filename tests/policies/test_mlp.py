@@ -41,7 +41,8 @@ def test_the_kernel_scores_as_the_torch_network_does(knapsack, inputs, hidden):
     standardised = (
         action_inputs(space, states, legal, policy.fitted) - policy.fitted["mean"]
     ) * policy.fitted["scale"]
-    expected = policy.network(torch.tensor(standardised))[:, 0] - policy.network[-1].bias
+    network = policy._torch.network
+    expected = network(torch.tensor(standardised))[:, 0] - network[-1].bias
     assert policy.bind(space).scores(states, legal)[legal >= 0] == pytest.approx(expected.tolist(), abs=1e-5)
 
 

@@ -1,4 +1,6 @@
 import json
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -116,6 +118,13 @@ def test_predict_writes_a_schedule_and_a_chart_for_each_file(run, cli, shops, fl
     assert "$x_$" in Path("charts/s2.svg").read_text()
     assert f"s10: makespan {plain['makespan']}" in Path("charts/s10.svg").read_text()
     assert "must be a folder" in cli("predict", run.path, shops, "--set", "gantt=one.png").stderr
+
+
+def test_prediction_does_without_torch(run):
+    code = (
+        f"import sys, l2s; l2s.load({str(run.path)!r}).predict([{JOBS}]); assert 'torch' not in sys.modules"
+    )
+    subprocess.run([sys.executable, "-c", code], check=True)
 
 
 def test_eval_reports_the_gap_by_size(run, cli, shops):
