@@ -29,7 +29,8 @@ class Ta(Tg):
     def demonstrations(self, search: Search) -> Paths:
         """The expert's trajectories, then one from each shifted state."""
         expert = search.roll_in(search.reference)
-        shifted, taken = self._shifted(search, expert)
+        shift = self._partly_taken if search.space.splits_actions else self._shifted
+        shifted, taken = shift(search, expert)
         if len(shifted) and not self.keep_expert:
             known = len(expert.states)
             new = first_alike(search.space, States.join([expert.states, shifted]))[known:] >= known
@@ -48,6 +49,14 @@ class Ta(Tg):
             states, actions = states[rows], actions[rows]
         first = self.labels == "first" or isinstance(search.reference, Recorded)
         return search.imitated(states, actions if first else None)
+
+    def _partly_taken(self, search: Search, expert: Paths) -> tuple[States, Bools]:
+        """`cap` states for each of the expert's actions, in which a random part of it is taken."""
+        space, states, shifted = search.space, expert.states, [expert.states[:0]]
+        for draw in range(self.cap if len(states) else 0):
+            chance = search.streams.uniform(f"subset {draw}", states, 1 + len(space.slots))
+            shifted.append(space.partly_taken(states, expert.actions, chance))
+        return States.join(shifted), np.zeros((sum(map(len, shifted)), 0), bool)
 
     def _shifted(self, search: Search, expert: Paths) -> tuple[States, Bools]:
         """The states that subsets of a path's actions reach, and those subsets. The last is never taken."""

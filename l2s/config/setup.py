@@ -120,6 +120,9 @@ class Setup:
         if not (chosen := self.task.data_defaults(examples, *families)):
             return self
         setup = resolve_leniently(self.asked, chosen)[0]
+        if setup.task.options != self.task.options:  # the other choices may depend on those
+            chosen = setup.task.data_defaults(examples, *families)
+            setup = resolve_leniently(self.asked, chosen)[0]
         budget = {"epochs": setup.flags.epochs, "minutes": setup.flags.minutes}
         values = setup.settings() | budget
         given = {key for own in setup.given.values() for key in (own[1], ".".join(own))}
@@ -151,12 +154,16 @@ def resolve_leniently(
     """
     if asked.ray_address and not asked.workers:
         raise UserError("--ray-address needs --workers, the number of actors to start on the cluster.")
-    settings, chosen = Settings(asked.settings), chosen or {}
+    settings, chosen = Settings(asked.settings), dict(chosen or {})
+    if asked.epochs or asked.minutes:  # then the user's budget is used up
+        chosen.pop("patience", None)
     task, flags = resolve_reference(TASKS.load(asked.task), asked)
     generated, inherited = flags.data is None and flags.train is None, _inherited(flags, task)
-    task = task._having(
-        options=settings.take("task", task.options, task.option_defaults(generated), chosen, inherited)
+    implied = task.implied_options(
+        generated, {**asked.settings, "policy": flags.policy, "reference": flags.reference}
     )
+    layers = task.option_defaults(generated), implied, chosen, inherited
+    task = task._having(options=settings.take("task", task.options, *layers))
 
     algorithm = ALGORITHMS.load(algo := flags.algo or task.default_algo())
     kind = policy_class(task, flags.policy or next(iter(task.policies())))

@@ -26,6 +26,10 @@ class Scorer(Agent):
     def sample(self, states: States, uniform: Floats, temperature: float) -> tuple[Ints, Floats]:
         """Actions [N, S] drawn with uniform numbers [N, S], and their untempered log-probabilities [N]."""
 
+    def confidences(self, states: States, actions: Ints, log_probs: Floats) -> Floats:
+        """What `Space.annotations` is given: the probability [N] of each action, or [N, S] of each slot."""
+        return np.exp(log_probs)
+
     def label(self, states: States, actions: Ints) -> Ints:
         """The actions [N, S] with their labels, in a space that has them. Search leaves labels at -1."""
         return actions

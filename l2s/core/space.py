@@ -132,9 +132,20 @@ class Space(ABC):
         """
         raise UserError(NO_SKIP)
 
+    def partly_taken(self, states: States, actions: Ints, chance: Floats) -> States:
+        """For TA, in place of `skip`, where one action makes many edits: the states after only some of them.
+
+        They are chosen with the uniform numbers `chance` [N, 1 + S].
+        """
+        raise UserError(NO_SKIP)
+
+    @property
+    def splits_actions(self) -> bool:
+        return type(self).partly_taken is not Space.partly_taken
+
     @property
     def can_skip(self) -> bool:
-        return type(self).skip is not Space.skip
+        return type(self).skip is not Space.skip or self.splits_actions
 
     @property
     def has_labels(self) -> bool:

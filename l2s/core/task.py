@@ -100,6 +100,10 @@ class Task(ABC):
         """Defaults for its own options that depend on whether the run has data of the user's."""
         return {}
 
+    def implied_options(self, generated: bool, asked: Mapping[str, Any]) -> Mapping[str, Any]:
+        """Defaults for its own options that follow from the given settings, `policy` and `reference`."""
+        return {}
+
     def unused_options(self) -> Mapping[str, str]:
         """Its options that its other options leave without effect, each with the reason."""
         return {}

@@ -116,9 +116,10 @@ class Predictor:
         return _Ranked(paths, log_probs, losses)
 
     def _predictions(self, space: Space, n_best: int | None) -> list[Prediction]:
-        paths, log_probs, losses = self._ranked(space, self.bind(space), True, (n_best or 1) > 1)
+        paths, log_probs, losses = self._ranked(space, scorers := self.bind(space), True, (n_best or 1) > 1)
         totals = np.bincount(paths.path, log_probs, len(paths.ends)).astype(float).tolist()
-        outputs, annotations = space.outputs(paths), space.annotations(paths, np.exp(log_probs))
+        confidences = scorers[0].confidences(paths.states, paths.actions, log_probs)
+        outputs, annotations = space.outputs(paths), space.annotations(paths, confidences)
         found: dict[int, dict[str, Prediction]] = {}
         for path, example in enumerate(paths.ends.example.tolist()):
             if len(distinct := found.setdefault(example, {})) < (n_best or 1):

@@ -68,5 +68,11 @@ class Editing(ABC):
     def references(self) -> Sequence[str]:
         return ("optimal",)
 
+    def data_defaults(self, examples: Sequence[Example]) -> Mapping[str, Any]:
+        return {}
+
+    def training_set(self, encoded: Sequence[Example]) -> Sequence[Example]:
+        return encoded
+
     def augment(self, example: Example, rng: np.random.Generator) -> Example:
         return example

@@ -10,6 +10,7 @@ from l2s.tasks.text_edit.tokens import Unit
 
 GameName = Literal["aor", "aes", "aec", "edit"]
 Metric = Literal["edit_distance", "exact_match", "f05", "span_f05"]
+SpaceName = Literal["rounds", "game", "tagging", "end2end"]
 SlotOrder = Literal["left-right-token", "left-token-right", "token-left-right"]
 
 # The options that only some games use.
@@ -34,7 +35,8 @@ _GAMES: dict[str, tuple[GameName, ...]] = {
 @dataclass(frozen=True)
 class Options:
     game: GameName = "edit"  # edit (any text), or the paper's aor, aes or aec; aes if there is no data
-    space: Literal["game", "tagging", "end2end"] = "game"  # game, or left to right: tagging or end2end
+    space: SpaceName = "game"  # rounds (the default for your own pairs), game, tagging or end2end
+    rounds: Size = 4  # space=rounds: the most rounds of edits
     unit: Unit = "word"  # what a token of the source is: word or char
     target_unit: Unit | None = None  # the same for the target; by default as the source
     vocabulary: Size = 10_000  # this many of the most frequent tokens are known; others are never edited
@@ -65,7 +67,7 @@ class Options:
             unused["even_noise"] = "there is no noise"
         if not self.checker:
             unused["demonstrate"] = "there is no checker"
-        if self.space != "game":
-            idle = ["script", "order", "checker"] + ["threshold"] * (self.space == "end2end")
-            unused |= dict.fromkeys(idle, f"space={self.space} does not use it")
-        return unused
+        idle = [] if self.space == "game" else ["script", "order", "checker"]
+        idle += ["threshold"] * (self.space == "end2end")
+        idle += ["vocabulary", "writable", "noise", "even_noise"] if self.space == "rounds" else ["rounds"]
+        return unused | dict.fromkeys(idle, f"space={self.space} does not use it")

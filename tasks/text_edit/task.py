@@ -19,6 +19,7 @@ from l2s.tasks.text_edit import pairs
 from l2s.tasks.text_edit.arithmetic import benchmark
 from l2s.tasks.text_edit.arithmetic.equations import is_equation
 from l2s.tasks.text_edit.arithmetic.games import EquationSimplification, OperatorRestoration
+from l2s.tasks.text_edit.choosing import implies_game
 from l2s.tasks.text_edit.correcting.corrector import Corrector, RawCorrector
 from l2s.tasks.text_edit.correcting.report import commonest_edits
 from l2s.tasks.text_edit.correcting.threshold import best_threshold
@@ -36,6 +37,7 @@ from l2s.tasks.text_edit.games.editing import GameEditing, OnePassEditing
 from l2s.tasks.text_edit.m2 import m2_block
 from l2s.tasks.text_edit.metrics import span_scores, text_scores
 from l2s.tasks.text_edit.options import Options
+from l2s.tasks.text_edit.rounds.editing import RoundsEditing
 from l2s.tasks.text_edit.side_information import MISSING, SideInformation, describe_features
 from l2s.tasks.text_edit.tokens import split
 
@@ -50,12 +52,14 @@ class TextEdit(Task):
     """Edit a text, one small action at a time, until it is right."""
 
     options: Options = Options()
-    prediction_options = ("threshold",)
+    prediction_options = ("threshold", "rounds")
     generator_options = ("integers", "length", "equations")
     fixed_options = ("game", "space", "unit", "target_unit", "order")
 
     @cached_property
     def editing(self) -> Editing:
+        if self.options.space == "rounds":
+            return RoundsEditing(self.options, self.fitted)
         kind = _GAMES.get(self.options.game, GameEditing) if self.options.space == "game" else OnePassEditing
         return kind(self.options, self.fitted)
 
@@ -96,6 +100,14 @@ class TextEdit(Task):
 
     def option_defaults(self, generated: bool) -> Mapping[str, Any]:
         return {"game": "aes"} if generated else {}
+
+    def implied_options(self, generated: bool, asked: Mapping[str, Any]) -> Mapping[str, Any]:
+        """A subclass, or an instance with options of its own, keeps the space that it has."""
+        as_installed = type(self) is TextEdit and self.options == Options()
+        return {"space": "rounds"} if as_installed and not generated and not implies_game(asked) else {}
+
+    def data_defaults(self, examples: Sequence[Example], algo: str, policy: str) -> Mapping[str, Any]:
+        return self.editing.data_defaults(examples)
 
     def unused_options(self) -> Mapping[str, str]:
         return self.options.unused()
@@ -161,7 +173,7 @@ class TextEdit(Task):
         if self.options.subsample:
             counts = Counter((pair, features_of(pair.input)) for pair in examples)
             examples = [pair for (pair, _), count in counts.items() for _ in range(round(count**0.5))]
-        return super().training_set(examples)
+        return self.editing.training_set(super().training_set(examples))
 
     @property
     def augments(self) -> bool:  # type: ignore[override]
@@ -224,10 +236,17 @@ class TextEdit(Task):
     def remarks(self, examples: Sequence[Example]) -> Sequence[str]:
         ordered = sorted(examples, key=lambda example: len(example.input))
         reached = sum(self._reached(ordered[at : at + _AT_ONCE]) for at in range(0, len(ordered), _AT_ONCE))
-        return [
+        remarks = [
             *describe_features(source for source, _ in examples),
             f"The actions can reach {reached:,} of the {len(examples):,} training targets.",
         ]
+        changed = sum(self._copy(source) != target for source, target in examples)
+        if len(examples) - reached > changed / 2:
+            remarks.append(
+                "Warning: the reference itself cannot produce most of the targets that need an edit, so no "
+                "policy will. Check the columns, and the settings `unit` and `target_unit`."
+            )
+        return remarks
 
     def _reached(self, examples: Sequence[Example]) -> int:
         """How many targets the optimal reference ends on."""
@@ -237,9 +256,18 @@ class TextEdit(Task):
         return int(np.sum(self.make_loss(space, targets).end(ends) == 0))
 
     def warnings(self, examples: Sequence[Example], outputs: Sequence[str]) -> Sequence[str]:
-        if any(output != self._copy(source) for (source, _), output in zip(examples, outputs, strict=True)):
+        copies, advice = [self._copy(source) for source, _ in examples], "Train for longer, or on more pairs."
+        if list(outputs) == copies:
+            return [f"The policy only ever says done: it edited no dev input. {advice}"]
+        ours, theirs = (self.metrics(examples, texts) for texts in (outputs, copies))
+        # Copying has no F-score to beat, so a few lucky edits would pass by that.
+        exact = "seq_acc" if self._is_arithmetic else "exact_match"
+        if ours[exact] > theirs[exact] or (not ours[exact] and ours.get("f05", 0) > 50):
             return ()
-        return ["The policy only ever says done: it edited no dev input. Train for longer, or on more pairs."]
+        return [
+            f"THE RESULT IS NO BETTER THAN COPYING THE INPUT: {exact} on dev is {ours[exact]:.2f}, and "
+            f"{theirs[exact]:.2f} for copying. {advice}"
+        ]
 
     # Predictions
 

@@ -1,0 +1,234 @@
+"""The policy of editing in rounds: a network and a linear model, whose scores are averaged.
+
+They learn apart: trained as one sum, the linear model would memorise the training set first and leave the
+network nothing to learn. Whatever the objective, the linear model imitates each state's cheapest action.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from l2s.core.arrays import Array, Bools, Floats, Ints, Weights
+from l2s.core.space import States
+from l2s.core.views import stable_hash
+from l2s.objectives.base import Objective
+from l2s.policies.base import Learner
+from l2s.policies.network import NetworkLearner, NetworkPolicy
+from l2s.search.batch import CostSensitiveBatch
+from l2s.tasks.text_edit.rounds import linear
+from l2s.tasks.text_edit.rounds.inventory import KEEP, Encoded, Inventory, Positions
+from l2s.tasks.text_edit.rounds.lexicon import Lexicon
+from l2s.tasks.text_edit.rounds.network import Network, ParallelOptions, log_softmax
+from l2s.tasks.text_edit.rounds.scorer import ParallelScorer
+from l2s.tasks.text_edit.rounds.space import KEPT, UNDECIDED, Rounds
+
+_SHIFT = 11  # a view's hash without this many bits is its place in the table of ids
+_MOST_VIEWS = 16_000
+_WIDER = 2  # training lets slots through the error detector that are this many times less probable
+
+
+@dataclass
+class _Minibatch:
+    positions: Positions
+    states: States  # [N]
+    actions: Ints  # [N, K, S]
+    regrets: Floats  # [N, K]
+    for_linear: tuple[Array, Ints, Ints, Ints] | None = None  # what `linear.learn` takes; set by `objective`
+
+
+class ParallelEditor(NetworkPolicy):
+    options: Any = ParallelOptions()
+    space_type, takes_encoder = Rounds, True
+
+    def __init__(
+        self, task: Any, options: Any, fitted: Mapping[str, Any], seed: int, device: str, encoder: Any = None
+    ) -> None:
+        self.inventory: Inventory = task.editing.inventory
+        self.lexicon: Lexicon | None = task.editing.lexicon
+        super().__init__(task, options, fitted, seed, device, encoder)
+        self.features, self.table = linear.Features(self.inventory), np.zeros(1 << options.bits, np.float32)
+
+    @classmethod
+    def fit(cls, task: Any, inputs: Sequence[Encoded], earlier: Mapping[str, Any]) -> Mapping[str, Any]:
+        """The views and tags that get an embedding: the commonest, if they occur more than once."""
+        inventory = task.editing.inventory
+        hashes = [inventory.positions(inputs).views[:, : inventory.embedded], cls.tag_hashes(inputs)]
+        views, counts = np.unique(
+            np.concatenate([part[part > 0] for part in hashes]) >> _SHIFT, return_counts=True
+        )
+        order = np.argsort(-counts, kind="stable")[:_MOST_VIEWS]
+        known, common = earlier.get("views", views[:0]), views[order[counts[order] > 1]]
+        return {"views": np.concatenate([known, common[~np.isin(common, known)]])}
+
+    @classmethod
+    def unused(cls, options: Any) -> dict[str, str]:
+        return {} if options.linear else dict.fromkeys(("linear_lr", "bits"), "there is no linear model")
+
+    def build(self) -> Network:
+        inventory = self.inventory
+        return Network(
+            self.options, self.encoder, 1 + len(self.fitted["views"]), inventory.size, inventory.parts
+        )
+
+    def weights(self) -> Weights:
+        return {**super().weights(), "linear": self.table}
+
+    def with_weights(self, weights: Weights) -> Self:
+        policy = super().with_weights(weights)
+        policy.table = np.array(weights["linear"])
+        return policy
+
+    def refilled(self, weights: Weights) -> Self:
+        self.table[:] = weights["linear"]
+        return super().refilled(weights)
+
+    # What scoring and learning share
+
+    @cached_property
+    def _ids(self) -> Ints:
+        ids = np.zeros(1 << (32 - _SHIFT), np.int32)
+        ids[self.fitted["views"]] = 1 + np.arange(len(self.fitted["views"]))
+        return ids
+
+    @staticmethod
+    def tag_hashes(sources: Sequence[Encoded]) -> Array:
+        """[B, G], with 0 in empty places."""
+        hashes = np.zeros((len(sources), max(len(source.tags) for source in sources)), np.uint32)
+        for row, source in zip(hashes, sources if hashes.size else (), strict=False):
+            row[: len(source.tags)] = [stable_hash(f"f{tag}") for tag in source.tags]
+        return hashes
+
+    def encode(self, positions: Positions, tags: Array, first: int, last: int) -> Tensor:
+        """The vectors of the positions of the sources [first, last)."""
+        starts = positions.starts[first : last + 1]
+        hashes = positions.views[starts[0] : starts[-1], : self.inventory.embedded], tags[first:last]
+        views, own = (self.tensor(self._ids.take(part >> _SHIFT), torch.long) for part in hashes)
+        words = (self.inventory.tokens(source.text) for source in positions.sources[first:last])
+        vectors: Tensor = self.network.encode(views, own, self.tensor(np.diff(starts)), words)
+        return vectors
+
+    @staticmethod
+    def detected(logits: Tensor, least: float) -> Bools:
+        """The slots whose probability of needing an edit is at least this."""
+        return np.asarray((logits.detach().flatten().sigmoid() >= least).cpu().numpy())
+
+    def state_features(self, data: Ints, rows: Ints, columns: Ints, features: Array) -> Array:
+        with_tags = len(self.inventory.templates)
+        return linear.state_features(
+            data, rows, columns, features, with_tags if features.shape[1] > with_tags else 1
+        )
+
+    def bind(self, space: Rounds) -> ParallelScorer:
+        return ParallelScorer(self, space)
+
+    # Learning
+
+    def prepare(self, space: Rounds, batch: CostSensitiveBatch) -> Any:
+        batch = batch.without_ties()
+        return _Minibatch(space.positions, batch.states, batch.actions, batch.regrets)
+
+    def minibatches(self, prepared: Sequence[Any], rng: np.random.Generator) -> Sequence[Any]:
+        """Each chunk makes one step."""
+        return [chunk for chunk in prepared if len(chunk.states)]
+
+    def objective(self, minibatch: _Minibatch, objective: Objective) -> Tensor:
+        positions, states, network, options = (
+            minibatch.positions,
+            minibatch.states,
+            self.network,
+            self.options,
+        )
+        starts, tags = positions.starts * self.inventory.parts, self.tag_hashes(positions.sources)
+        vectors = self.encode(positions, tags, 0, len(positions.sources))
+        detection, slots = self._detection(minibatch, vectors, starts)
+        owners = starts.searchsorted(slots, side="right") - 1
+        places = owners, slots - starts[owners]
+        edits, notes = self.inventory.candidates(positions, slots)
+        candidates, noted = self.tensor(edits, torch.long), self.tensor(notes, torch.long)
+        hidden = network.first(vectors, self.tensor(slots))
+        first = log_softmax(network.scores(hidden, candidates, noted), candidates)
+
+        # The M undecided slots of the states, and in each the place of every action's edit.
+        row = np.full((len(positions.sources), states.data.shape[1]), -1)
+        row[places] = np.arange(len(slots))
+        rows, columns = ((states.data == UNDECIDED) & (row[states.example] >= 0)).nonzero()
+        at = row[states.example[rows], columns]
+        matches = minibatch.actions[rows, :, columns, None] == np.where(edits < 0, -2, 1 + edits)[at, None]
+        chosen, decides = self.tensor(matches.argmax(axis=2)), self.tensor(matches.any(axis=2))
+        index, owner, regrets = self.tensor(at), self.tensor(rows), self.tensor(minibatch.regrets)
+        candidates, noted = candidates[index], noted[index]
+
+        def value(log_p: Tensor) -> Tensor:
+            scores = torch.zeros_like(regrets).index_add(0, owner, log_p.gather(1, chosen) * decides)
+            legal = candidates >= 0
+            uniform = (log_p * legal / legal.sum(dim=1, keepdim=True)).sum() if options.smoothing else 0.0
+            return objective(scores, regrets, normalised=True).sum() - options.smoothing * uniform
+
+        total = value(first.index_select(0, index))
+        if options.second_pass:
+            guesses = np.full(row.shape, KEEP)
+            guesses[places] = edits[np.arange(len(slots)), first.argmax(dim=1).cpu().numpy()]
+            current = np.where(states.data == UNDECIDED, guesses[states.example], states.data - 1)
+            tensors = (self.tensor(part, torch.long) for part in (current, states.data > 0, rows, columns))
+            second = network.second(hidden.index_select(0, index), *tensors)
+            total = total + value(log_softmax(network.scores(second, candidates, noted), candidates))
+        if options.linear:
+            features = self.features.of_slots(positions, tags, slots, owners)[at]
+            if options.second_pass:
+                features = np.hstack([features, self.state_features(states.data, rows, columns, features)])
+            right = matches[np.arange(len(at)), minibatch.regrets.argmin(axis=1)[rows]]
+            order = torch.randperm(len(at)).numpy()
+            order = order[right.any(axis=1)[order]]
+            features = (
+                features[order] * (torch.rand(len(order), features.shape[1]) >= options.dropout).numpy()
+            )
+            minibatch.for_linear = features, edits[at[order]], notes[at[order]], right[order].argmax(axis=1)
+        return (total + detection) / len(states)
+
+    def _detection(self, minibatch: _Minibatch, vectors: Tensor, starts: Ints) -> tuple[Tensor | float, Ints]:
+        """The error detector's objective, and the slots to score: those that it suspects or should."""
+        if not self.options.detection:
+            return 0.0, np.arange(starts[-1])
+        cheapest = minibatch.actions[np.arange(len(minibatch.states)), minibatch.regrets.argmin(axis=1)]
+        rows, columns = cheapest.nonzero()
+        labels = np.zeros(starts[-1], np.int32)
+        labels[starts[minibatch.states.example[rows]] + columns] = cheapest[rows, columns]
+        logits, edited = self.network.detect(vectors).flatten(), labels > KEPT
+        known, targets = self.tensor(labels > 0, torch.float32), self.tensor(edited, torch.float32)
+        value = functional.binary_cross_entropy_with_logits(logits, targets, known, reduction="sum")
+        return value, (self.detected(logits, self.options.detection / _WIDER) | edited).nonzero()[0]
+
+    def learner(self, objective: Objective) -> Learner:
+        return _ParallelLearner(self, objective)
+
+
+class _ParallelLearner(NetworkLearner):
+    """Also trains the linear model, whose weights are too many for dense updates."""
+
+    def __init__(self, policy: ParallelEditor, objective: Objective) -> None:
+        super().__init__(policy, objective)
+        self.table, self.squares = policy.table, np.zeros_like(policy.table)
+
+    def _step(self, minibatch: _Minibatch, done: float) -> float:
+        value, options = super()._step(minibatch, done), self.policy.options
+        if minibatch.for_linear:
+            linear.learn(
+                self.table, self.squares, *minibatch.for_linear, options.linear_lr * min(1.0, 2 * (1 - done))
+            )
+        return value
+
+    def averaged(self) -> Weights:
+        return {**super().averaged(), "linear": self.table.copy()}
+
+    def state(self) -> Weights:
+        return {**super().state(), "squares": self.squares}
+
+    def restore(self, state: Weights) -> None:
+        super().restore(state)
+        self.table[:], self.squares[:] = state["current/linear"], state["squares"]

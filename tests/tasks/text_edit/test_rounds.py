@@ -1,0 +1,223 @@
+"""Editing in rounds: its space, its policy, and what a command without flags does."""
+
+import itertools
+import json
+
+import numpy as np
+import pytest
+
+import l2s
+from l2s.config.flags import Flags
+from l2s.config.setup import resolve
+from l2s.core.space import States
+from l2s.tasks.text_edit.examples import Source
+from l2s.tasks.text_edit.rounds.inventory import Encoded
+from l2s.tasks.text_edit.rounds.lexicon import Lexicon
+from tests.tasks.text_edit import languages
+from tests.tasks.text_edit.helpers import fitted, parts, wandered
+
+SMALL = {"width": 16, "hidden": 32, "embedding": 8, "batch": 16, "chunk": 16}
+
+
+def train(pairs, out, settings=None, **flags):
+    held_out = len(pairs) // 6
+    flags = {"epochs": 3, "train": pairs[held_out:], "dev": pairs[:held_out], "quiet": True} | flags
+    return l2s.train(out=out, settings=SMALL | (settings or {}), **flags)
+
+
+@pytest.fixture(scope="module")
+def corrector(tmp_path_factory):
+    return train(languages.sentences(480), tmp_path_factory.mktemp("run"), {"unit": "word"})
+
+
+@pytest.fixture(scope="module")
+def unsure(tmp_path_factory):
+    """A barely trained policy in a space, so that many edits are probable."""
+    run = train(languages.inflections(24), tmp_path_factory.mktemp("run"), epochs=1)
+    task = run._predictor.task
+    space = task.make_space(task.encode([Source("un", "V;PST"), Source("x", "V;IMP")]))
+    return space, run._predictor.bind(space)[0]
+
+
+@pytest.mark.parametrize("language", ["pronunciations", "hangul", "inflections"])
+def test_it_learns_a_language_of_symbols(language, tmp_path):
+    assert train(getattr(languages, language)(360), tmp_path).dev["exact_match"] >= 85
+
+
+def test_it_corrects_unseen_words_and_keeps_their_spacing(corrector):
+    assert corrector.dev["exact_match"] >= 90
+    assert corrector.predict(["zuzawe  wavoq\tki su wawa ", "", " "]) == [
+        "Zuzawe  wavon\t, ki suwawa ",
+        "",
+        " ",
+    ]
+
+
+def test_each_edit_has_its_offsets_and_its_own_confidence(corrector):
+    (prediction,) = corrector.decode(["zuzawe wavoq ki"])
+    edits = prediction.annotations["edits"]
+    assert [(edit["start"], edit["end"], edit["text"]) for edit in edits] == [
+        (0, 6, "Zuzawe"),
+        (7, 12, "wavon"),
+        (13, 13, ", "),
+    ]
+    confidences = [edit["confidence"] for edit in edits]
+    assert len(set(confidences)) == 3
+    assert np.exp(prediction.score) <= np.prod(confidences) + 1e-6
+
+
+def test_an_output_does_not_depend_on_its_batch(corrector):
+    sources = [source for source, _ in languages.sentences(30, seed=1)]
+    alone = [corrector.decode([source])[0] for source in sources]
+    together = corrector.decode(sources)
+    assert [one.output for one in alone] == [one.output for one in together]
+    assert [one.score for one in alone] == pytest.approx([one.score for one in together], abs=1e-4)
+
+
+def test_a_threshold_holds_edits_back(corrector):
+    assert l2s.load(corrector.path, settings={"threshold": 1}).predict(["zuzawe wavoq"]) == ["zuzawe wavoq"]
+
+
+def test_the_top_actions_are_the_most_probable_ways_to_decide_a_rounds_slots(unsure):
+    space, scorer = unsure
+    for state in (space.start()[:1], space.start()[1:]):
+        (actions,), (log_p,) = scorer.top(state, 5)
+        due = actions[0].nonzero()[0]
+        edits = space.inventory.candidates(space.positions, space.starts[state.example[0]] + due)[0]
+        choices = np.array(list(itertools.product(*(1 + row[row >= 0] for row in edits))))
+        every = np.zeros((len(choices), len(space.slots)), np.int32)
+        every[:, due] = choices
+        scores = scorer.log_prob(state[np.zeros(len(every), int)], every)
+        assert np.exp(scores).sum() == pytest.approx(1, abs=1e-4)
+        best = np.argsort(-scores)[:5]
+        assert log_p[: len(best)] == pytest.approx(scores[best], abs=1e-4)
+        assert actions[: len(best)].tolist() == every[best].tolist()
+
+
+def test_samples_follow_the_probabilities(unsure):
+    space, scorer = unsure
+    states = space.start()[np.zeros(2000, int)]
+    actions, log_p = scorer.sample(states, np.random.default_rng(0).random(states.data.shape), 1.0)
+    _, first, counts = np.unique(actions, axis=0, return_index=True, return_counts=True)
+    assert len(counts) > 1
+    assert counts / 2000 == pytest.approx(np.exp(log_p[first]), abs=0.04)
+
+
+def test_every_round_decides_something_and_the_last_decides_the_rest(unsure):
+    space, scorer = unsure
+    assert scorer.act(space.start()).any(axis=1).all()
+    start = space.start()
+    last = States(start.example, start.step + space.rounds - 1, start.data)
+    assert space.step(last, scorer.act(last)).data.all()
+
+
+def test_the_reference_finishes_from_any_part_of_its_action():
+    pairs = languages.inflections(40)
+    space, loss, reference = parts(fitted(pairs, space="rounds", unit="char"), pairs)
+    states = space.start()[np.zeros(600, int)]
+    chance = np.random.default_rng(0).random((600, 1 + len(space.slots)))
+    shifted = space.partly_taken(states, reference.act(states), chance)
+    assert not loss.end(space.step(shifted, reference.act(shifted))).any()
+    counts = np.bincount((shifted.data != states.data).sum(axis=1))
+    assert len(counts) == space.lengths[0]
+    assert counts[0] == 0 < counts[1:].max() < 2 * counts[1:].min()
+    assert reference.best(wandered(space)).any(axis=2).all()
+
+
+@pytest.mark.parametrize(
+    "flags",
+    [
+        {"algo": "tg"},
+        {"algo": "dagger"},
+        {"algo": "lols", "epochs": 4},
+        {"algo": "aggrevate"},
+        {"algo": "searn"},
+        {"settings": {"objective": "kl"}},
+        {"settings": {"second_pass": False, "linear": 0, "lr": 0.03, "dropout": 0}},
+    ],
+    ids=str,
+)
+def test_it_learns_under_other_algorithms_and_settings(flags, tmp_path):
+    assert train(languages.pronunciations(180), tmp_path, **flags).dev["exact_match"] >= 50
+
+
+def test_a_run_can_go_on_from_another_with_new_edits(tmp_path):
+    first = train(languages.pronunciations(180), tmp_path / "first")
+    more = [(f"{source}z", f"{target} new") for source, target in languages.pronunciations(180, seed=1)]
+    second = train(more, tmp_path / "second", init_from=first.path, epochs=2)
+    assert second.dev["exact_match"] >= 80
+
+
+def test_the_lexicon_helps_prediction_and_gives_no_training_target_away():
+    pairs = [("vnd", "und")] * 3 + [("vnd", "Und"), ("vnnd", "und"), ("vil", "viel"), ("uil", "viel")]
+    task = fitted(pairs, space="rounds", unit="char")
+    space, lexicon = task.make_space([Encoded("vnd"), Encoded("vnd", (), True)]), task.editing.lexicon
+    examples, columns = np.arange(2), np.ones(2, int)
+    edits = space.inventory.candidates(space.positions, space.starts[:2] + 1)[0]
+    right = edits[0] == space.inventory.script("vnd", "und")[1]
+    remembered = lexicon.remembered(space, examples, columns, edits)
+    known = lexicon.known_outputs(
+        space, examples, np.zeros((2, 5), int), examples, columns, edits, 0.0 * edits
+    )
+    for bonus in (remembered, known):
+        assert bonus[0, right] == bonus[0].max() > bonus[0, 0]
+        assert not bonus[1].any()
+    assert not Lexicon.fit([(Encoded(source), target) for source, target in languages.hangul(50)])
+
+
+@pytest.mark.parametrize(
+    ("flags", "space"),
+    [
+        ({}, "rounds"),
+        (
+            {"algo": "lols", "settings": {"unit": "char", "width": 32, "threshold": 0.5, "thin": True}},
+            "rounds",
+        ),
+        ({"policy": "pointer"}, "game"),
+        ({"policy": "ar"}, "game"),
+        *(({"settings": {key: 2}}, "game") for key in ("window", "policy.window", "minibatch", "writable")),
+        ({"settings": {"script": "lcs"}}, "game"),
+        ({"settings": {"game": "aec"}}, "game"),
+        ({"settings": {"space": "tagging"}}, "tagging"),
+    ],
+    ids=str,
+)
+def test_rounds_are_the_default_unless_the_command_implies_another_space(flags, space):
+    setup = resolve(Flags().updated({"train": [("a", "b")], **flags}))
+    assert setup.task.options.space == space
+
+
+def write(path, pairs):
+    path.write_text("".join(f"{source}\t{target}\n" for source, target in pairs))
+    return path
+
+
+def test_the_plain_command_says_what_it_chose_and_stops_early(cli, tmp_path):
+    pairs = languages.pronunciations(60)
+    result = cli(
+        "train",
+        "--train",
+        write(tmp_path / "a.tsv", pairs),
+        "--dev",
+        write(tmp_path / "b.tsv", pairs[:3]),
+        "--out",
+        "run",
+        "--set",
+        "patience=2",
+    )
+    assert "Chosen from the data: unit=char, target_unit=word" in result.stderr + result.stdout
+    assert "Warning" not in result.stderr + result.stdout
+    assert json.loads((tmp_path / "run" / "results.json").read_text())["passes"] < 15
+
+
+def test_a_result_no_better_than_copying_is_warned_of(cli, tmp_path):
+    pairs = languages.pronunciations(30)
+    dev = write(tmp_path / "b.tsv", [(source, " ".join(source)) for source, _ in pairs])
+    result = cli("train", "--train", write(tmp_path / "a.tsv", pairs), "--dev", dev, "--epochs", 1)
+    assert "NO BETTER THAN COPYING" in result.stderr + result.stdout
+
+
+def test_targets_that_the_reference_cannot_produce_are_warned_of():
+    pairs = languages.pronunciations(60)
+    task = fitted(pairs, writable=2)
+    assert "the reference itself cannot produce" in task.remarks(task._as_examples(pairs))[-1]
