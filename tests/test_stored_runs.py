@@ -78,6 +78,13 @@ def recipes():
     yield "text_edit-words", ["teh dgo  sat", "a new dgo"], {"train": PAIRS, "settings": words}
     letters = NEURAL | {"space": "tagging", "unit": "char", "thin": True, "batch": 2}
     yield "text_edit-neural", ["teh dgo"], {"train": PAIRS, "policy": "neural", "settings": letters}
+    tiny = {"width": 8, "hidden": 8, "embedding": 4, "bits": 10, "batch": 4, "lr": 0.03}
+    yield (
+        "text_edit-rounds-words",
+        ["teh dgo  sat", "a new dgo"],
+        {"train": PAIRS, "settings": tiny | {"unit": "word"}},
+    )
+    yield "text_edit-rounds-letters", ["teh dgo"], {"train": PAIRS, "settings": tiny | {"unit": "char"}}
     yield "plugin-network", [[1, 2, 5, 4]], {"task": WithNetwork, "settings": {"lr": 0.1}}
     shop = [[[0, 3], [1, 2], [2, 2]], [[0, 2], [2, 1], [1, 4]], [[1, 4], [2, 3]], [[2, 2], [0, 5], [2, 1]]]
     yield "job_shop-mlp", [shop], {"task": "job_shop", "settings": {"hidden": 8, "instances": 200}}

@@ -13,8 +13,8 @@ Pairs = Sequence[tuple[str, str]]
 
 _SAMPLE = 3000  # pairs
 # How many positions a run goes through, if that makes a sensible number of epochs.
-_SYMBOL_BUDGET, _WORD_BUDGET = 1_600_000, 2_400_000
-_WORDS = {"context": 0, "width": 64, "hidden": 64, "detection": 0.03, "smoothing": 0.0, "linear": 0.6}
+_SYMBOL_BUDGET, _WORD_BUDGET = 1_300_000, 2_400_000
+_WORDS = {"context": 0, "width": 64, "hidden": 64, "detection": 0.03, "smoothing": 0.0, "linear": 0.7}
 
 
 def units(pairs: Pairs) -> tuple[Unit, Unit]:

@@ -4,6 +4,7 @@ The first pass guesses an edit for every slot from the source alone. The second 
 the slot: the decided ones, and elsewhere the first pass's guesses.
 """
 
+import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Annotated
@@ -116,14 +117,19 @@ class Network(nn.Module):
         """Scores [U, C] of the candidate `edits`, from either pass's states."""
         hidden = hidden.relu()
         scores: Tensor = self.by_edit(hidden).gather(1, edits.clamp(min=0))
-        scores += self.by_note(hidden).gather(1, notes)
-        return scores
+        return scores + self.by_note(hidden).gather(1, notes) if notes.any() else scores
 
     def _drop(self, values: Tensor, share: float) -> Tensor:
         if not self.training or not self.dropout:
             return values
-        rate = share * self.dropout  # on a CPU, `dropout` draws its mask several times more slowly
-        return values * torch.rand_like(values).ge_(rate).div_(1 - rate)
+        rate = share * self.dropout
+        return values * kept_by_dropout(values.shape, rate, values.device).to(values.dtype).div_(1 - rate)
+
+
+def kept_by_dropout(shape: Sequence[int], rate: float, device: torch.device | str = "cpu") -> Tensor:
+    """A random mask. Each draw gives four of its values, since drawing is slow on a CPU."""
+    draws = torch.empty(-(-math.prod(shape) // 4), dtype=torch.int64, device=device).random_()
+    return (draws.view(torch.int16)[: math.prod(shape)] & 0x3FFF).view(*shape) >= round(rate * 0x4000)
 
 
 def log_softmax(scores: Tensor, edits: Tensor) -> Tensor:

@@ -24,12 +24,13 @@ from l2s.search.batch import CostSensitiveBatch
 from l2s.tasks.text_edit.rounds import linear
 from l2s.tasks.text_edit.rounds.inventory import KEEP, Encoded, Inventory, Positions
 from l2s.tasks.text_edit.rounds.lexicon import Lexicon
-from l2s.tasks.text_edit.rounds.network import Network, ParallelOptions, log_softmax
+from l2s.tasks.text_edit.rounds.network import Network, ParallelOptions, kept_by_dropout, log_softmax
 from l2s.tasks.text_edit.rounds.scorer import ParallelScorer
 from l2s.tasks.text_edit.rounds.space import KEPT, UNDECIDED, Rounds
 
 _SHIFT = 11  # a view's hash without this many bits is its place in the table of ids
 _MOST_VIEWS = 16_000
+_SURE = 0.98  # of an edit, were there no label smoothing
 _WIDER = 2  # training lets slots through the error detector that are this many times less probable
 
 
@@ -138,12 +139,7 @@ class ParallelEditor(NetworkPolicy):
         return [chunk for chunk in prepared if len(chunk.states)]
 
     def objective(self, minibatch: _Minibatch, objective: Objective) -> Tensor:
-        positions, states, network, options = (
-            minibatch.positions,
-            minibatch.states,
-            self.network,
-            self.options,
-        )
+        positions, states, network = minibatch.positions, minibatch.states, self.network
         starts, tags = positions.starts * self.inventory.parts, self.tag_hashes(positions.sources)
         vectors = self.encode(positions, tags, 0, len(positions.sources))
         detection, slots = self._detection(minibatch, vectors, starts)
@@ -153,6 +149,7 @@ class ParallelEditor(NetworkPolicy):
         candidates, noted = self.tensor(edits, torch.long), self.tensor(notes, torch.long)
         hidden = network.first(vectors, self.tensor(slots))
         first = log_softmax(network.scores(hidden, candidates, noted), candidates)
+        best, guessed = (part.cpu().numpy() for part in first.detach().max(dim=1))
 
         # The M undecided slots of the states, and in each the place of every action's edit.
         row = np.full((len(positions.sources), states.data.shape[1]), -1)
@@ -161,35 +158,47 @@ class ParallelEditor(NetworkPolicy):
         at = row[states.example[rows], columns]
         matches = minibatch.actions[rows, :, columns, None] == np.where(edits < 0, -2, 1 + edits)[at, None]
         chosen, decides = self.tensor(matches.argmax(axis=2)), self.tensor(matches.any(axis=2))
-        index, owner, regrets = self.tensor(at), self.tensor(rows), self.tensor(minibatch.regrets)
-        candidates, noted = candidates[index], noted[index]
+        regrets, owner = self.tensor(minibatch.regrets), self.tensor(rows)
 
         def value(log_p: Tensor) -> Tensor:
-            scores = torch.zeros_like(regrets).index_add(0, owner, log_p.gather(1, chosen) * decides)
-            legal = candidates >= 0
-            uniform = (log_p * legal / legal.sum(dim=1, keepdim=True)).sum() if options.smoothing else 0.0
-            return objective(scores, regrets, normalised=True).sum() - options.smoothing * uniform
+            """The objective, given the log-probability [M, K] of every action's edit."""
+            scores = torch.zeros_like(regrets).index_add(0, owner, log_p * decides)
+            return objective(scores, regrets, normalised=True).sum()
 
-        total = value(first.index_select(0, index))
-        if options.second_pass:
+        index = self.tensor(at)
+        log_p = first.take(index[:, None] * first.shape[1] + chosen)
+        total = value(log_p) + self._smoothing(first, candidates).index_select(0, index).sum()
+        unsure = best[at] < np.log(_SURE * (1 - self.options.smoothing))
+        if self.options.second_pass:  # as in prediction, it spares the slots that the first pass is sure of
             guesses = np.full(row.shape, KEEP)
-            guesses[places] = edits[np.arange(len(slots)), first.argmax(dim=1).cpu().numpy()]
+            guesses[places] = edits[np.arange(len(slots)), guessed]
             current = np.where(states.data == UNDECIDED, guesses[states.example], states.data - 1)
-            tensors = (self.tensor(part, torch.long) for part in (current, states.data > 0, rows, columns))
-            second = network.second(hidden.index_select(0, index), *tensors)
-            total = total + value(log_softmax(network.scores(second, candidates, noted), candidates))
-        if options.linear:
-            features = self.features.of_slots(positions, tags, slots, owners)[at]
-            if options.second_pass:
-                features = np.hstack([features, self.state_features(states.data, rows, columns, features)])
-            right = matches[np.arange(len(at)), minibatch.regrets.argmin(axis=1)[rows]]
-            order = torch.randperm(len(at)).numpy()
-            order = order[right.any(axis=1)[order]]
-            features = (
-                features[order] * (torch.rand(len(order), features.shape[1]) >= options.dropout).numpy()
+            parts = current, states.data > 0, rows[unsure], columns[unsure]
+            index, among = self.tensor(at[unsure]), self.tensor(unsure.nonzero()[0])
+            hidden = network.second(
+                hidden.index_select(0, index), *(self.tensor(one, torch.long) for one in parts)
             )
+            second = log_softmax(network.scores(hidden, candidates[index], noted[index]), candidates[index])
+            total = total + value(log_p.detach().index_copy(0, among, second.gather(1, chosen[among])))
+            total = total + self._smoothing(second, candidates[index]).sum()
+        if self.options.linear:
+            right = matches[np.arange(len(at)), minibatch.regrets.argmin(axis=1)[rows]]
+            untouched = (states.data == UNDECIDED).sum(axis=1) == np.diff(starts)[states.example]
+            wanted = right.any(axis=1) & (unsure | untouched[rows])
+            order = torch.randperm(len(at)).numpy()
+            order = order[wanted[order]]
+            features = self.features.of_slots(positions, tags, slots, owners)[at[order]]
+            if self.options.second_pass:
+                of_state = self.state_features(states.data, rows[order], columns[order], features)
+                features = np.hstack([features, of_state])
+            features *= kept_by_dropout(features.shape, self.options.dropout).numpy()
             minibatch.for_linear = features, edits[at[order]], notes[at[order]], right[order].argmax(axis=1)
         return (total + detection) / len(states)
+
+    def _smoothing(self, log_p: Tensor, candidates: Tensor) -> Tensor:
+        """What label smoothing adds [U] to the objective."""
+        legal = candidates >= 0
+        return -self.options.smoothing * (log_p * legal).sum(dim=1) / legal.sum(dim=1)
 
     def _detection(self, minibatch: _Minibatch, vectors: Tensor, starts: Ints) -> tuple[Tensor | float, Ints]:
         """The error detector's objective, and the slots to score: those that it suspects or should."""
