@@ -32,7 +32,7 @@ class RoundsEditing(Editing):
 
     @cached_property
     def lexicon(self) -> Lexicon | None:
-        return Lexicon(self.fitted["lexicon"]) if self.fitted.get("lexicon") else None
+        return Lexicon(self.fitted["lexicon"], self._script) if self.fitted.get("lexicon") else None
 
     @cached_property
     def _scripts(self) -> dict[tuple[str, str], Ints]:

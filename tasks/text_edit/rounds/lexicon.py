@@ -4,7 +4,7 @@ Both bonuses are for prediction only: on a training source they would give the t
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -25,6 +25,7 @@ _MARGIN = 5.0  # an edit this much less probable than the best cannot win
 @dataclass(frozen=True)
 class Lexicon:
     fitted: Mapping[str, Any]
+    script: Callable[[str, str], Ints]  # as `Inventory.script`, but cached
 
     @staticmethod
     def fit(examples: Sequence[tuple[Encoded, str]]) -> dict[str, Any]:
@@ -57,7 +58,7 @@ class Lexicon:
         scripts = np.full((len(space.sources), len(space.slots)), -2)
         for row, source in zip(scripts, space.sources, strict=True):
             if source in self._commonest:
-                script = space.inventory.script(source.text, self._commonest[source])
+                script = self.script(source.text, self._commonest[source])
                 row[: len(script)] = script
         return np.asarray(np.float32(_REMEMBERED) * (edits == scripts[examples, columns, None]))
 

@@ -1,5 +1,6 @@
 """Edits of symbols, such as letters or phones: each source symbol writes a string, which may hold itself."""
 
+import itertools
 import re
 import unicodedata
 from collections import Counter
@@ -137,7 +138,11 @@ class SymbolEdits(Inventory):
         return [*before, *middle, *after]
 
     def tokens(self, text: str) -> list[str]:
-        return ["" if _is_edge(token) else token for token in self._tokens(text)]
+        return [
+            *[""] * len(self.before),
+            *_symbols(text, self.unit, self.decomposes[0]),
+            *[""] * len(self.after),
+        ]
 
     def positions(self, sources: Sequence[Encoded]) -> Positions:
         rows = [self._tokens(source.text) for source in sources]
@@ -163,15 +168,29 @@ class SymbolEdits(Inventory):
         allowed = (self.allowed[self.rows.get(token, 0)] for token in self._tokens(text))
         return [edit if edit in own else KEEP for edit, own in zip(edits, allowed, strict=True)]
 
-    def changes(self, text: str, edits: Sequence[int]) -> list[Change]:
+    def _outputs(self, text: str, edits: Sequence[int]) -> list[list[str]]:
+        """The target symbols of each position."""
         outputs: list[list[str]] = []
         last: list[str] = []  # the symbols that move
         for token, edit in zip(self.tokens(text), edits, strict=True):
+            if edit == KEEP:
+                outputs.append([token] if token else [])
+                continue
             own = {COPY: token, RECASE: token.swapcase(), MOVE: "", MOVE_APART: ""}
             outputs.append([new for symbol in self.edits[edit] if (new := own.get(symbol, symbol))])
             if self.edits[edit] in ((MOVE,), (MOVE_APART,)):
                 last += [" ", token] if not last and self.edits[edit] == (MOVE_APART,) else [token]
         outputs[-1] += last
+        return outputs
+
+    def output(self, text: str, edits: Sequence[int]) -> str:
+        if self.unit == self.target_unit == "word":  # then the source has spacing to keep
+            return super().output(text, edits)
+        symbols = itertools.chain(*self._outputs(text, edits))
+        return unicodedata.normalize("NFC", (" " * (self.target_unit == "word")).join(symbols))
+
+    def changes(self, text: str, edits: Sequence[int]) -> list[Change]:
+        outputs = self._outputs(text, edits)
         found: list[Change] = []
         gap, spaced, wrote = (
             " " * (self.target_unit == "word"),

@@ -9,7 +9,7 @@ from hypothesis import given, strategies as st
 
 from l2s.tasks.text_edit.rounds import alignment, defaults, word_edits
 from l2s.tasks.text_edit.rounds.alignment import Aligner
-from l2s.tasks.text_edit.rounds.inventory import KEEP, Encoded
+from l2s.tasks.text_edit.rounds.inventory import KEEP, Encoded, Inventory
 from l2s.tasks.text_edit.rounds.symbols import SymbolEdits
 from l2s.tasks.text_edit.rounds.word_edits import Edit
 from l2s.tasks.text_edit.rounds.words import WordEdits
@@ -24,7 +24,9 @@ def symbols(pairs, unit="char", target_unit="char"):
 
 
 def reaches(inventory, source, target):
-    return inventory.output(source, inventory.script(source, target)) == target
+    script = inventory.script(source, target)
+    assert Inventory.output(inventory, source, script) == inventory.output(source, script)  # by its changes
+    return inventory.output(source, script) == target
 
 
 def test_alignments_are_learned_where_the_sides_share_no_symbol():
