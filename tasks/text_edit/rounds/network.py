@@ -35,7 +35,7 @@ class ParallelOptions(NetworkOptions):
     hidden: Size = 128  # the width of the decoder
     dropout: Share = 0.3  # of the encoder's states, and of the linear model's features
     second_pass: bool = True  # whether the decoder has a second pass, which reads the edits around a slot
-    linear: Probability = 0.35  # the weight of the linear model's scores, beside the network's
+    linear: Probability = 0.4  # the weight of the linear model's scores, beside the network's
     linear_lr: Positive = 0.1  # the learning rate of the linear model
     bits: Annotated[int, Ge(8), Le(30)] = 22  # the linear model has 2 ** bits weights
     detection: Share = 0.0  # a slot is kept unscored if the error detector gives it a lower probability

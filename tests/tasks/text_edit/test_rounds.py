@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import l2s
+from l2s import analysis
 from l2s.config.flags import Flags
 from l2s.config.setup import resolve
 from l2s.core.space import States
@@ -221,3 +222,17 @@ def test_targets_that_the_reference_cannot_produce_are_warned_of():
     pairs = languages.pronunciations(60)
     task = fitted(pairs, writable=2)
     assert "the reference itself cannot produce" in task.remarks(task._as_examples(pairs))[-1]
+
+
+def test_a_grid_keeps_what_its_cells_chose_from_the_data(tmp_path):
+    pairs = languages.pronunciations(30)
+    options = {
+        "train": pairs,
+        "dev": pairs[:3],
+        "algo": ["tg", "ta"],
+        "epochs": 1,
+        "out": tmp_path,
+        "quiet": True,
+    }
+    first = analysis.grid(**options)
+    assert analysis.grid(**options, seeds=2).query("seed == 0")["run"].tolist() == first["run"].tolist()
