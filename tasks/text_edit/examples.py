@@ -75,6 +75,8 @@ def source_with(text: Any, features: Any = ()) -> str:
 
 def source_from(value: Any, with_features: bool) -> str:
     """From a string, a dictionary, a training triple or, `with_features`, a pair of a source and those."""
+    if type(value) is str and unicodedata.is_normalized("NFC", value):  # by far the commonest, so made quick
+        return value
     if isinstance(value, Mapping) and "source" in value:
         return source_with(value["source"], value.get("features"))
     if isinstance(value, tuple) and len(value) in ((2, 3) if with_features else (3,)):

@@ -45,9 +45,11 @@ class SideInformation:
 
     def checked(self, source: str) -> str:
         """One input of the user's."""
+        if not self:
+            return source
         if self.lacking(source):
             raise UserError(f"{source!r:.60}: {MISSING}.")
-        for feature in sorted(set(features_of(source)) - self.known)[:1] if self else ():
+        for feature in sorted(set(features_of(source)) - self.known)[:1]:
             self._warn("unknown", f"Some features, such as {feature!r:.60}, were not seen in training.")
         return source
 

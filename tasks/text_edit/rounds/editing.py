@@ -42,7 +42,7 @@ class RoundsEditing(Editing):
     def thresholds(self) -> Sequence[float]:
         """Holding an edit back helps only where most tokens stay as they are."""
         return (
-            (0.0, 0.45, 0.5, 0.55, 0.6, 0.7, 0.8)
+            (0.0, 0.3, 0.35, 0.4, 0.5, 0.6, 0.7)
             if self.fitted["of_words"] or "f05" in str(self.options.metric)
             else ()
         )

@@ -18,7 +18,7 @@ from l2s.tasks.text_edit.rounds.space import KEPT, UNDECIDED, Rounds
 if TYPE_CHECKING:
     from l2s.tasks.text_edit.rounds.policy import ParallelEditor
 
-_SURE = 0.99  # the second pass spares a slot that the first is this sure of
+_SURE = 0.99  # the second pass spares a slot that the first is this sure of, or confident of with a detector
 _CONFIDENT = 0.9  # a round decides every slot with an edit this probable, and the best of the others
 _AT_ONCE = 4096  # positions through the encoder
 
@@ -59,7 +59,7 @@ class ParallelScorer(Scorer):
 
     def top(self, states: States, k: int) -> tuple[Ints, Floats]:
         actions, due = self._round(states)
-        order = self._ranked(due, k)
+        due, order = self._ranked(due, k)
         edits, log_p = np.take_along_axis(due.edits, order, 1), np.take_along_axis(due.log_p, order, 1)
         actions[due.rows, due.columns] = 1 + edits[:, 0]
         best, totals = actions[:, None].repeat(k, axis=1), np.full((len(states), k), -np.inf)
@@ -89,16 +89,19 @@ class ParallelScorer(Scorer):
         found[slots.rows, slots.columns] = np.where(own, slots.log_p, -np.inf).max(axis=1)
         return found
 
-    def _ranked(self, due: _Open, k: int) -> Ints:
-        """The places [M, k] of each slot's best edits. KEEP comes before an edit under the threshold."""
-        first: Ints = due.log_p.argmax(axis=1)[:, None]
-        if threshold := self.space.threshold:
-            first *= due.log_p.max(axis=1, keepdims=True) >= np.log(threshold)
-        if k == 1:
-            return first
-        scores = due.log_p.copy()
-        np.put_along_axis(scores, first, np.inf, axis=1)
-        return np.argsort(-scores, axis=1, kind="stable")[:, :k]
+    def _ranked(self, due: _Open, k: int) -> tuple[_Open, Ints]:
+        """The slots without the edits under the threshold, and the places [M, k] of their best edits.
+
+        Under a threshold, an edit that reaches it comes before KEEP, even if KEEP is more probable.
+        """
+        scores = due.log_p
+        if self.space.threshold:
+            allowed = (scores >= np.log(self.space.threshold)) | (due.edits == KEEP)
+            due = due._replace(log_p=np.where(allowed, scores, -np.inf))
+            scores = np.where(due.edits == KEEP, np.log(self.space.threshold) - 1, due.log_p)
+        return due, scores.argmax(axis=1)[:, None] if k == 1 else np.argsort(-scores, axis=1, kind="stable")[
+            :, :k
+        ]
 
     def _round(self, states: States) -> tuple[Ints, _Open]:
         """The slots that this round decides, and actions [N, S] that keep those without scores."""
@@ -120,7 +123,9 @@ class ParallelScorer(Scorer):
         rows, columns = ((states.data == UNDECIDED) & (at >= 0)).nonzero()
         at = at[rows, columns]
         slots = _Open(rows, columns, first.edits[at], first.log_p[at])
-        unsure = (slots.log_p.max(axis=1) < np.log(_SURE)).nonzero()[0]
+        unsure = (
+            slots.log_p.max(axis=1) < np.log(_CONFIDENT if policy.options.detection else _SURE)
+        ).nonzero()[0]
         if not len(unsure):
             return slots
         rows, columns, at, edits = rows[unsure], columns[unsure], at[unsure], slots.edits[unsure]

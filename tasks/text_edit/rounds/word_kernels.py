@@ -8,6 +8,9 @@ from l2s.core.arrays import Array, Ints, kernel
 SPACE, SMALL, CAPITAL, DIGIT, LETTER, OTHER = range(1, 7)
 # The views of a word. FREQUENCY is filled in by `note_frequencies`.
 LOWER, SHAPE, LAST1, LAST2, LAST3, LAST4, FIRST1, FIRST2, FIRST4, FREQUENCY, TOKEN = range(11)
+# Its place: its clause's first word; the marks before and after it, with their distances; and the text's
+# first shape with how often this mark has occurred, which tells an opening quote from a closing one.
+CLAUSE, MARK_BEFORE, MARK_AFTER, TURN = range(11, 15)
 KINDS = ("keep", "insert", "join", "delete", "upper", "lower", "word", "beginning", "ending", "inside")
 _KEEP, _INSERT, _JOIN, _DELETE, _UPPER, _LOWER, _WORD, _BEGINNING, _ENDING, _INSIDE = range(10)
 COUNT_SHIFT = 10  # a hash without this many bits is its place in the table of counts
@@ -54,7 +57,7 @@ def words(lower: Ints, classes: Ints, ends: Ints) -> tuple[Ints, Ints, Array]:
         spans[count, 0] = spans[count, 1] = end
         count, at = count + 1, end + 1
         starts[text + 1] = count
-    views = np.zeros((count, TOKEN + 1), np.uint32)
+    views = np.zeros((count, TURN + 1), np.uint32)
     for position in range(count):
         first, last, view = spans[position, 0], spans[position, 1], views[position]
         shape = classes[first]
@@ -69,6 +72,24 @@ def words(lower: Ints, classes: Ints, ends: Ints) -> tuple[Ints, Ints, Array]:
             ending = _mix(ending, lower[last - size] if size <= last - first else 0)
             beginning = _mix(beginning, lower[first + size - 1] if size <= last - first else 0)
             view[LAST1 + size - 1], view[FIRST1 + min(size, 3) - 1] = ending, beginning
+    for text in range(len(ends)):
+        first, last = starts[text], starts[text + 1]
+        before, after = first - 1, last - 1
+        for position in range(first, last):
+            mark = views[before, SHAPE] if before >= first else 0
+            views[position, MARK_BEFORE] = _mix(
+                mark, _bucket(position - before - 1) + 4 * (position - before > 6)
+            )
+            views[position, CLAUSE] = views[before + 1, LOWER]
+            times = 0
+            if classes[spans[position, 0]] == OTHER:
+                before = position
+                for earlier in range(first, position):
+                    times += views[earlier, SHAPE] == views[position, SHAPE]
+            views[position, TURN] = _mix(views[first, SHAPE], times % 2 + 2 * (times > 1))
+        for position in range(last - 1, first - 1, -1):
+            views[position, MARK_AFTER] = _mix(views[after, SHAPE], min(after - position, 5))
+            after = position if classes[spans[position, 0]] == OTHER else after
     return starts, spans[:count], views
 
 

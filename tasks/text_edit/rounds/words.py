@@ -5,6 +5,7 @@ import sys
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,7 @@ from l2s.tasks.text_edit.rounds import word_edits, word_kernels as kernels
 from l2s.tasks.text_edit.rounds.inventory import KEEP, Change, Encoded, Inventory, Positions, ngram
 from l2s.tasks.text_edit.rounds.word_edits import Edit, fold, rewrite
 from l2s.tasks.text_edit.rounds.word_kernels import (
+    CLAUSE,
     FIRST1,
     FIRST4,
     FREQUENCY,
@@ -21,11 +23,14 @@ from l2s.tasks.text_edit.rounds.word_kernels import (
     LAST2,
     LAST3,
     LOWER,
+    MARK_AFTER,
+    MARK_BEFORE,
     SHAPE,
     TOKEN,
+    TURN,
 )
 
-_MOST_EDITS = 500
+_MOST_EDITS = 250
 _SELDOM = 10_000  # an edit must occur once in this many pairs
 _WORD = re.compile(r"\S+")
 # By code point, filled as characters are met.
@@ -58,6 +63,11 @@ class WordEdits(Inventory):
         [(LAST1, -1), (FIRST1, 0)],
         [(LAST1, -1), (LOWER, 0), (FIRST1, 1)],
         ngram(SHAPE, -1, 1),
+        *([(place, 0), (view, 0)] for place in (CLAUSE, MARK_BEFORE, MARK_AFTER) for view in (LOWER, LAST2)),
+        [(CLAUSE, 0), (MARK_BEFORE, 0), (SHAPE, 0)],
+        [(MARK_BEFORE, 0), (MARK_AFTER, 0), (SHAPE, 0)],
+        [(TURN, 0), *ngram(SHAPE, -1, 1)],
+        [(TURN, -1), *ngram(SHAPE, -1, 0)],
     )
 
     def __init__(self, fitted: Mapping[str, Any]) -> None:
@@ -123,10 +133,10 @@ class WordEdits(Inventory):
         return [self.ids.get(edit, KEEP) for edit in edits]
 
     def changes(self, text: str, edits: Sequence[int]) -> list[Change]:
-        spans = [match.span() for match in _WORD.finditer(text)]
+        spans = list(map(re.Match.span, _WORD.finditer(text)))
         spans.append((spans[-1][1],) * 2 if spans else (0, 0))
         found, leading, deleted = [], 0, -1  # how many of the first words are deleted, and the last that is
-        for at in dict.fromkeys([slot // 2 for slot, edit in enumerate(edits) if edit != KEEP]):
+        for at in dict.fromkeys([slot // 2 for slot in compress(range(len(edits)), edits)]):
             (start, end), gap, slot = spans[at], self.edits[edits[2 * at]], 2 * at
             word, inserted = text[start:end], gap.new * (gap.kind == "insert")
             new = rewrite(self.edits[edits[slot + 1]], word)
