@@ -1,5 +1,7 @@
 """`l2s predict` and `l2s eval`."""
 
+import atexit
+import gc
 import json
 import sys
 from pathlib import Path
@@ -97,6 +99,7 @@ def evaluate(
 
 def _opened(parameters: dict[str, Any]) -> tuple["l2s.Run", dict[str, Any]]:
     """The run that a command's parameters name, and its keywords for decoding."""
+    atexit.register(gc.freeze)  # spares the exit a search for garbage among torch's objects
     settings = flags.parse_settings(parameters["settings"])
     own = {
         key.removeprefix("decoder."): settings.pop(key)

@@ -1,6 +1,8 @@
 """A stored run, ready to predict."""
 
+import gc
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -165,9 +167,22 @@ class Run:
     def _predictor(self) -> Predictor:
         model = self._store.model()
         task = self._task._having(fitted=model.task)
-        spec = stored_policy(self._store, task, self._parts)
+        with _gc_paused():
+            spec = stored_policy(self._store, task, self._parts)
         spec.kind.use_threads(self._record["threads"])
         return Predictor(task, stored_ensemble(model, spec.build(task, model.policy, 0, self._device)))
+
+
+@contextmanager
+def _gc_paused() -> Iterator[None]:
+    """Importing torch makes many objects and no garbage, and looking for some delays the first answer."""
+    enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if enabled:
+            gc.enable()
 
 
 def load(
