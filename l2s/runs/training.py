@@ -57,6 +57,8 @@ def train_on(setup: Setup, data: Data, quiet: bool, in_grid: bool = False) -> Ru
         collector = fit_collector(setup, data, earlier)
         policy = fit_policy(setup, collector, earlier)
         _require_feasible(setup, collector, in_grid)
+        for split in data.splits.keys() - {"train"}:  # inputs of the wrong kind show before training
+            collector.teacher.task.encode([data.splits[split][0].input])
         with store.writing():
             if not resuming:
                 store.require_unused()  # again, now that no other process can slip in

@@ -61,7 +61,7 @@ class SideInformation:
             return [source_with(source) for source in sources]
         if self and not given and (first := next(filter(str.strip, sources), None)):
             self.checked(first)
-            self._warn("none", "This run was trained with features, and these sources have none.")
+            self._warn("none", "This run was trained with features, and some inputs come without any.")
         return sources
 
     def _warn(self, kind: str, message: str) -> None:

@@ -1,5 +1,6 @@
 """A trained corrector as its users meet it."""
 
+import itertools
 import json
 import subprocess
 import sys
@@ -13,8 +14,9 @@ from l2s.tasks.text_edit.correcting.report import commonest_edits
 from l2s.tasks.text_edit.examples import composed
 from tests.tasks.text_edit.helpers import applied, shouting
 
-PAIRS = shouting(150)
+PAIRS = [tuple(text.replace("go", "café", at % 2) for text in pair) for at, pair in enumerate(shouting(150))]
 SPACES = {
+    "rounds": {},
     "game": {"space": "game", "width": 24, "decoder_width": 32, "minibatch": 32, "lr": 0.01, "batch": 50},
     "tagging": {"space": "tagging", "bits": 14},
 }
@@ -118,6 +120,26 @@ def test_the_threshold_is_tuned_for_the_metric_unless_it_is_given(tmp_path):
     assert run.dev["f05"] == 100
     assert l2s.load(run.path).predict(["we go", "u see"]) == ["we go", "you see"]
     assert l2s.load(run.path, settings={"threshold": 0}).predict(["we go"]) == ["we went"]
+
+
+def test_features_decide_the_output_from_files_and_from_python(cli, tmp_path):
+    stems = ["".join(letters) for letters in itertools.product("bdklm", "aiou", "ptn")]
+    rows = [
+        f"{stem}\t{stem}{ending}\t{tags}\n" for stem in stems for ending, tags in [("s", "N;PL"), ("ed", "V")]
+    ]
+    (tmp_path / "train.tsv").write_text("".join(rows[:-10]))
+    (tmp_path / "dev.tsv").write_text("".join(rows[-10:]))
+    done = cli("train", "--train", "train.tsv", "--dev", "dev.tsv", "--epochs", 10, "--out", "run")
+    assert "Side information: 3 different features" in done.stderr
+    (tmp_path / "in.txt").write_text("mun\tV\n\nmun\tN;PL\n")
+    assert cli("predict", "run", "in.txt").stdout == "muned\n\nmuns\n"
+    assert l2s.load(tmp_path / "run").predict([("mun,  mut", "V")], raw=True) == ["muned,  muted"]
+
+
+def test_a_test_set_without_the_features_is_refused_before_training(tmp_path):
+    with pytest.raises(l2s.UserError, match="trained with features"):
+        train(tmp_path / "run", {}, train=[("go", "went", "PST")] * 2, dev=None, test=[("go", "went")])
+    assert not (tmp_path / "run").exists()
 
 
 def test_correcting_a_sentence_imports_nothing_of_training_or_analysis(run):
