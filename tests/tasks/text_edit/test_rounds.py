@@ -10,10 +10,13 @@ import l2s
 from l2s import analysis
 from l2s.config.flags import Flags
 from l2s.config.setup import resolve
+from l2s.core.errors import Interrupted
 from l2s.core.space import States
 from l2s.tasks.text_edit.examples import Source
 from l2s.tasks.text_edit.rounds.inventory import Encoded
 from l2s.tasks.text_edit.rounds.lexicon import Lexicon
+from l2s.tasks.text_edit.rounds.space import KEPT
+from l2s.training.trainer import Trainer
 from tests.tasks.text_edit import languages
 from tests.tasks.text_edit.helpers import fitted, parts, wandered
 
@@ -95,6 +98,13 @@ def test_the_top_actions_are_the_most_probable_ways_to_decide_a_rounds_slots(uns
         assert actions[: len(best)].tolist() == every[best].tolist()
 
 
+def test_a_low_threshold_makes_edits_that_are_less_probable_than_keeping(unsure, monkeypatch):
+    space, scorer = unsure
+    plain = scorer.act(space.start())
+    monkeypatch.setattr(space, "threshold", 1e-9)
+    assert (scorer.act(space.start()) > KEPT).sum() > (plain > KEPT).sum()
+
+
 def test_samples_follow_the_probabilities(unsure):
     space, scorer = unsure
     states = space.start()[np.zeros(2000, int)]
@@ -140,6 +150,23 @@ def test_the_reference_finishes_from_any_part_of_its_action():
 )
 def test_it_learns_under_other_algorithms_and_settings(flags, tmp_path):
     assert train(languages.pronunciations(180), tmp_path, **flags).dev["exact_match"] >= 50
+
+
+def test_an_interrupted_run_ends_as_one_that_was_not(tmp_path, monkeypatch):
+    pairs = languages.pronunciations(60)
+    whole = train(pairs, tmp_path / "whole", epochs=2)
+    checkpoint = Trainer._checkpoint
+
+    def interrupt(trainer):
+        checkpoint(trainer)
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(Trainer, "_checkpoint", interrupt)
+    with pytest.raises(Interrupted):
+        train(pairs, tmp_path / "parts", epochs=2)
+    monkeypatch.undo()
+    resumed = train(pairs, tmp_path / "parts", epochs=2, resume=True)
+    assert resumed.decode(["xakito"])[0].score == whole.decode(["xakito"])[0].score
 
 
 def test_a_run_can_go_on_from_another_with_new_edits(tmp_path):
