@@ -163,3 +163,9 @@ def test_whatever_no_edit_touches_comes_back_as_it_was(text, random, unit):
         assert applied(text, each.annotations["edits"]) == each.output
         assert [each.output.count(end) for end in "\r\n"] == [text.count(end) for end in "\r\n"]
         assert each.output.startswith("\ufeff") >= text.startswith("\ufeff")
+
+
+def test_a_run_from_before_tokenisers_were_stored_splits_by_its_vocabulary():
+    text, old = '"Wait...", he said.', {"tokens": ["he", ",", ".", "...", '"'], "longest": 9}
+    ranges = fitted_tokeniser(old, "word").tokens(text)
+    assert " ".join(text[start:end] for start, end in ranges) == '" Wait ... " , he said .'
