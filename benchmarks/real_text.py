@@ -29,7 +29,7 @@ METRICS = {
     "ua-gec": "f05",
 }
 # Each system has the same examples, batches and epochs, and so the same number of updates.
-PAIRS, EPOCHS, SCORED, SEEDS = {"ridges": 4000, "ua-gec": 2000}, 4, 2000, 3
+PAIRS, EPOCHS, SCORED, SEEDS = {"ridges": 2000, "ua-gec": 1500}, 4, 2000, 3
 SYSTEMS: dict[str, dict[str, Any]] = {
     "one pass": {"algo": "tg", "settings": {"second_pass": False}},
     "second pass": {"algo": "tg"},
@@ -64,7 +64,7 @@ def ablation(data: Path, runs: Path, names: Sequence[str]) -> None:
         splits = TextEdit().read_folder(data / name, Reading(skip_bad=True))
         for seed in range(SEEDS):
             for system, flags in SYSTEMS.items():
-                budget = {"limit": PAIRS.get(name, 1500), "epochs": EPOCHS, "seed": seed}
+                budget = {"limit": PAIRS.get(name, 1000), "epochs": EPOCHS, "seed": seed}
                 out = Path(tempfile.mkdtemp(dir=runs))
                 run = l2s.train(train=splits["train"], out=out, quiet=True, **budget, **flags)
                 for rounds in {"ta": (1, 4), "lols": (4,)}.get(system, (1,)):

@@ -146,7 +146,7 @@ def check_step_loss(trial: Trial, paths: Paths) -> None:
 
 def check_skip(trial: Trial, expert: Paths) -> int | None:
     """Leave out each path's first action, and take the others as TA would. Returns how many were taken."""
-    if not trial.space.can_skip:
+    if not trial.space.can_skip or trial.space.splits_actions:
         return None
     edits = np.diff(expert.starts) - 1  # TA never takes the last action
     paths = (edits > 1).nonzero()[0]

@@ -13,14 +13,14 @@ import numpy as np
 from rapidfuzz.distance import Levenshtein
 
 from l2s.core.arrays import Bools, Floats, Ints
-from l2s.core.space import Loss, Paths, Reference, Space, States, pick
+from l2s.core.space import Loss, Paths, Reference, SlottedSpace, States, pick
 from l2s.tasks.text_edit.rounds.inventory import KEEP, Encoded, Inventory, Positions
 from l2s.tasks.text_edit.tokens import Unit, split
 
 UNDECIDED, KEPT = 0, 1 + KEEP
 
 
-class Rounds(Space):
+class Rounds(SlottedSpace):
     def __init__(
         self, sources: Sequence[Encoded], inventory: Inventory, rounds: int, threshold: float
     ) -> None:
@@ -48,6 +48,15 @@ class Rounds(Space):
 
     def key(self, states: States) -> Ints:
         return states.data
+
+    def mask(self, states: States, earlier: Ints) -> Bools:
+        slot, allowed = earlier.shape[1], np.zeros((len(states), self.slots[0]), bool)
+        rows = np.flatnonzero(states.data[:, slot] == UNDECIDED)
+        edits = self.inventory.candidates(self.positions, self.starts[states.example[rows]] + slot)[0]
+        allowed[rows[:, None], 1 + edits] = True
+        can_wait = earlier.any(axis=1) | ~states.data[:, slot + 1 :].all(axis=1)
+        allowed[:, UNDECIDED] = can_wait | (states.data[:, slot] != UNDECIDED)
+        return allowed
 
     def sample(self, states: States, chance: Floats) -> Ints:
         """A random edit of one random slot."""

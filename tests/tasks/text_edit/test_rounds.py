@@ -152,6 +152,11 @@ def test_it_learns_under_other_algorithms_and_settings(flags, tmp_path):
     assert train(languages.pronunciations(180), tmp_path, **flags).dev["exact_match"] >= 50
 
 
+@pytest.mark.parametrize("unit", ["char", "word"])
+def test_the_space_passes_the_checks_of_any_task(unit):
+    assert l2s.check("text_edit", train=languages.sentences(6), settings={"unit": unit, **SMALL})
+
+
 def test_an_interrupted_run_ends_as_one_that_was_not(tmp_path, monkeypatch):
     pairs = languages.pronunciations(60)
     whole = train(pairs, tmp_path / "whole", epochs=2)
