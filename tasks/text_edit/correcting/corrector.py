@@ -20,6 +20,7 @@ from l2s.tasks.text_edit.correcting.edits import (
     shifted,
     token_ranges,
     with_confidence,
+    with_distinct_starts,
 )
 from l2s.tasks.text_edit.correcting.sentences import Piece
 from l2s.tasks.text_edit.correcting.spacing import respaced
@@ -177,7 +178,7 @@ def _edits(prediction: Prediction) -> list[Edit]:
 
 def _edited(source: str, edits: Sequence[Edit], score: float) -> Prediction:
     given = as_given(source)
-    edits = in_given_form(given, edits)
+    edits = with_distinct_starts(in_given_form(given, edits))
     return Prediction(apply_edits(given, edits), score, None, annotations_of(edits))
 
 

@@ -160,6 +160,20 @@ def in_given_form(given: str, edits: Sequence[Edit]) -> list[Edit]:
     return moved
 
 
+def with_distinct_starts(edits: Iterable[Edit]) -> list[Edit]:
+    """An insertion joins an edit at the same place, so that sorting by `start` cannot swap them."""
+    merged: list[Edit] = []
+    for edit in edits:
+        if merged and merged[-1].start == edit.start:
+            first = merged.pop()
+            merged.append(
+                edit._replace(text=first.text + edit.text, confidence=min(first.confidence, edit.confidence))
+            )
+        else:
+            merged.append(edit)
+    return merged
+
+
 def shifted(edits: Iterable[Edit], by: int) -> list[Edit]:
     return [edit._replace(start=edit.start + by, end=edit.end + by) for edit in edits]
 

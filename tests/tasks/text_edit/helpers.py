@@ -96,6 +96,7 @@ def shouting(count):
 def applied(text, edits):
     """The text after edits as `--format jsonl` gives them, which must be in order."""
     limit = len(text)
+    assert len({edit["start"] for edit in edits}) == len(edits)
     for edit in reversed(edits):
         assert 0 <= edit["start"] <= edit["end"] <= limit and 0 <= edit["confidence"] <= 1
         text, limit = text[: edit["start"]] + edit["text"] + text[edit["end"] :], edit["start"]
