@@ -31,7 +31,7 @@ from l2s.tasks.text_edit.rounds.space import KEPT, UNDECIDED, Rounds
 _SHIFT = 11  # a view's hash without this many bits is its place in the table of ids
 _MOST_VIEWS = 16_000
 _SURE = 0.98  # of an edit, were there no label smoothing
-_WIDER = 2  # training lets slots through the error detector that are this many times less probable
+_WIDER = 8  # training lets slots through the error detector that are this many times less probable
 
 
 @dataclass

@@ -30,7 +30,7 @@ from l2s.tasks.text_edit.rounds.word_kernels import (
     TURN,
 )
 
-_MOST_EDITS = 250
+_MOST_EDITS = 500
 _SELDOM = 10_000  # an edit must occur once in this many pairs
 _WORD = re.compile(r"\S+")
 # By code point, filled as characters are met.
