@@ -14,7 +14,15 @@ Pairs = Sequence[tuple[str, str]]
 _SAMPLE = 3000  # pairs
 # How many positions a run goes through, if that makes a sensible number of epochs.
 _SYMBOL_BUDGET, _WORD_BUDGET = 950_000, 1_900_000
-_WORDS = {"context": 0, "embedding": 48, "hidden": 96, "detection": 0.04, "smoothing": 0.0, "linear": 0.6}
+_WORDS = {
+    "context": 0,
+    "width": 96,
+    "hidden": 64,
+    "dropout": 0.25,
+    "detection": 0.06,
+    "smoothing": 0.0,
+    "linear": 0.6,
+}
 
 
 def units(pairs: Pairs) -> tuple[Unit, Unit]:

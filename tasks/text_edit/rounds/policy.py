@@ -198,7 +198,7 @@ class ParallelEditor(NetworkPolicy):
     def _smoothing(self, log_p: Tensor, candidates: Tensor) -> Tensor:
         """What label smoothing adds [U] to the objective."""
         legal = candidates >= 0
-        return -self.options.smoothing * (log_p * legal).sum(dim=1) / legal.sum(dim=1)
+        return (log_p * legal).sum(dim=1).mul(-self.options.smoothing) / legal.sum(dim=1)
 
     def _detection(self, minibatch: _Minibatch, vectors: Tensor, starts: Ints) -> tuple[Tensor | float, Ints]:
         """The error detector's objective, and the slots to score: those that it suspects or should."""
