@@ -40,7 +40,8 @@ def experiments(data: Path, out: Path, part: str) -> Iterator[tuple[str, int, fl
     if part == "good":
         yield tagger("good tagger", 0, None)
     if part == "ablation":
-        yield from (tagger(name, 0, 100, **settings) for name, settings in ABLATIONS.items())
+        for name, settings in ABLATIONS.items():  # these runs keep their start, so only the last pass tells
+            yield name, 0, nan, nan, tagger(name, 0, 100, **settings)[-1]
     if part == "vw":
         from benchmarks.vw_bandit import bandit_tagger
 

@@ -10,6 +10,7 @@ from l2s.core.options import Size
 from l2s.core.scorer import ListScorer, Scorer
 from l2s.core.space import Paths, Space, States
 from l2s.decoding.base import Decoder
+from l2s.search.merging import first_equal
 from l2s.search.rollin import require_progress
 
 
@@ -53,7 +54,7 @@ class Beam(Decoder):
                 break
             live = states[rows] if len(ended) else states
             require_progress(space, live)
-            actions, log_p = self._expand(scorer, live, greedy[rows])
+            actions, log_p = self._expand(space, scorer, live, greedy[rows])
             row, column = _select(live.example, totals[rows], log_p, greedy[rows], floor, self.width)
             if not len(row):
                 break
@@ -63,10 +64,16 @@ class Beam(Decoder):
             levels.append(_Level(states, parent, action, log_p))
         return _backtrack(levels, finished)
 
-    def _expand(self, scorer: Scorer, states: States, greedy: Bools) -> tuple[Ints, Floats]:
+    def _expand(self, space: Space, scorer: Scorer, states: States, greedy: Bools) -> tuple[Ints, Floats]:
         """The best actions of each state. On the greedy path, the greedy action comes first."""
-        actions, log_p = scorer.top(states, self.width)
-        if isinstance(scorer, ListScorer) or self.width == 1 or not greedy.any():
+        if isinstance(scorer, ListScorer) or self.width == 1:
+            return scorer.top(states, self.width)
+        first = np.arange(len(states))
+        if (key := space.key(states)) is not None:  # edits in another order reach the same state
+            first = first_equal(states.example, states.step, key)
+        distinct, place = np.unique(first, return_inverse=True)
+        actions, log_p = (part[place] for part in scorer.top(states[distinct], self.width))
+        if not greedy.any():
             return actions, log_p
         # Slot by slot, the greedy action need not be the most probable one.
         actions = np.pad(actions, ((0, 0), (1, 0), (0, 0)), constant_values=-1)

@@ -106,12 +106,29 @@ def _train(setup: Setup, data: Data, collector: Collector, policy: Policy, store
         sizes = np.array([task.size(example.input) for example in collector.examples])
         with _pool(setup, collector, policy) as pool:
             Trainer(setup, task, sizes, schedule, pool, dev, store, log, state).run()
+        predictor = Predictor(task, stored_ensemble(store.model(), policy))
+        if dev and schedule.keeps_start and (start := _better_start(setup, dev, state)):
+            log.say("No pass did better on dev than the run of --init-from, so its model is kept.")
+            predictor, dev, state.best_pass = start, HeldOut(start.task, dev.examples), 0
+            store.write_model(start.ensemble.model(start.task))
         del schedule
-        results = _conclude(
-            Predictor(task, stored_ensemble(store.model(), policy)), data, dev, store, log, state
-        )
+        results = _conclude(predictor, data, dev, store, log, state)
         write_json(store.results_file, results | {"reference": reference})
     store.checkpoint_file.unlink()
+
+
+def _better_start(setup: Setup, dev: HeldOut, state: TrainerState) -> Predictor | None:
+    """The model of --init-from, with its own vocabulary, if it beats every epoch on dev."""
+    if not setup.flags.init_from:
+        return None
+    model = Store(setup.flags.init_from).model()
+    task = setup.task._having(fitted=model.task)
+    start = Predictor(
+        task, stored_ensemble(model, setup.policy.build(task, model.policy, 0, setup.flags.device))
+    )
+    metric, direction = next(iter(dev.task.metric_directions().items()))
+    score = HeldOut(task, dev.examples).score(start)[0][metric]
+    return start if (score if direction == "max" else -score) > (state.best or 0) else None
 
 
 def _introduce(setup: Setup, data: Data, collector: Collector, log: Log) -> None:
@@ -157,8 +174,6 @@ def _conclude(
         "samples": "",
         "skipped": len(data.skipped),
     }
-    if not state.best_pass:
-        log.say("No pass did better on dev than the run of --init-from, so its weights are kept.")
     if dev:
         if tuned := task.tune(predictor, dev.examples):
             task = task._having(fitted=as_stored({**task.fitted, **tuned}))

@@ -95,8 +95,6 @@ class Trainer:
         """Train to the end of the budget. Ctrl-C saves, and raises KeyboardInterrupt."""
         self._saved = time.monotonic()
         self._origin = self._saved - self.state.seconds
-        if self.schedule.keeps_start and self.setup.flags.init_from and self.dev and self.state.best is None:
-            self._select(Predictor(self.task, self.schedule.current()))
         with deferred_interrupt() as interrupted, _data_frozen():
             while not self.state.done:
                 self._epoch(interrupted)

@@ -153,6 +153,25 @@ def test_a_start_that_no_pass_beats_on_dev_is_kept(tmp_path):
     assert (run.results["best_pass"], run.dev, run.test) == (0, good.dev, good.test)
 
 
+def test_a_kept_start_does_not_gain_untrained_labels(tmp_path):
+    known, options = [("a b", ["A", "B"])] * 9, {"epochs": 1, "quiet": True}
+    good = l2s.train(
+        "tagging", train=known, dev=known, settings={"bits": 8}, out=tmp_path / "good", **options
+    )
+    misleading = [("a b", ["C", "C"])] * 2000
+    run = l2s.train(
+        init_from=good.path,
+        algo="bandit",
+        train=misleading,
+        dev=known,
+        settings={"lr_scale": 9},
+        out=tmp_path / "run",
+        **options,
+    )
+    assert (run.results["best_pass"], run.dev) == (0, good.dev)
+    assert l2s.load(run.path).predict(["a"], n_best=3) == [[["A"], ["B"]]]
+
+
 def test_a_trained_run_teaches_in_place_of_labels(tmp_path):
     common = {"settings": {"bits": 16, "batch": 16}, "quiet": True}
     teacher = l2s.train("tagging", limit=200, epochs=1, out=tmp_path / "teacher", **common)
