@@ -18,7 +18,8 @@ from l2s.analysis.manifest import FILE, Entry, Manifest
 from l2s.analysis.plots import heat_map, png
 from l2s.config.flags import Flags, read_config
 from l2s.config.setup import Setup
-from l2s.core.errors import Interrupted, UserError
+from l2s.core.errors import UserError
+from l2s.core.interrupts import resumable
 from l2s.core.options import Size, changed, names
 from l2s.core.task import TASKS
 from l2s.core.text import printable, scores_line
@@ -75,17 +76,15 @@ def run_grid(config: str | Path | None, options: dict[str, Any], quiet: bool) ->
             say(remark)
         missing = [job for job in wanted if not Store(out / job.name).results_file.exists()]
         say(f"{len(wanted)} run(s) in {out}, {len(missing)} of them still to do")
-        try:
-            with closing(_outcomes(missing, flags, out)) as outcomes:
-                for number, (job, error) in enumerate(outcomes, 1):
-                    job.entry.errors.pop(job.seed, None)
-                    job.entry.errors |= {job.seed: error} if error else {}
-                    manifest.write(out)
-                    write_atomically(out / RESULTS, results_csv(grid_rows(out)))
-                    outcome = "failed" if error else _score(out / job.name, manifest.metrics[0])
-                    say(f"[{number}/{len(missing)}] {job.name}  {outcome}")
-        except KeyboardInterrupt:
-            raise Interrupted(f"Stopped. To go on, give the same command with --out {out}") from None
+        advice = f"Stopped. To go on, give the same command with --out {out}"
+        with resumable(advice), closing(_outcomes(missing, flags, out)) as outcomes:
+            for number, (job, error) in enumerate(outcomes, 1):
+                job.entry.errors.pop(job.seed, None)
+                job.entry.errors |= {job.seed: error} if error else {}
+                manifest.write(out)
+                write_atomically(out / RESULTS, results_csv(grid_rows(out)))
+                outcome = "failed" if error else _score(out / job.name, manifest.metrics[0])
+                say(f"[{number}/{len(missing)}] {job.name}  {outcome}")
         write_atomically(out / RESULTS, results_csv(grid_rows(out)))
         if ((results := load_results(out))["status"] == "done").any():
             write_atomically(out / HEAT_MAP, png(heat_map(results)))
@@ -247,7 +246,9 @@ def _outcomes(
         return
     from l2s.parallel.jobs import side_by_side
 
-    ended = side_by_side(work, range(len(jobs)), flags.workers, flags.ray_address, flags.threads)
+    ended = side_by_side(
+        work, range(len(jobs)), flags.workers, flags.ray_address, flags.threads, flags.device
+    )
     with closing(ended):
         for number, error in ended:
             if error is None and not Store(out / jobs[number].name).results_file.exists():

@@ -52,14 +52,15 @@ def predict(
         raise UserError("--trace shows the steps of one output, so --format and --n-best do not apply.")
     if out and out.exists() and file.exists() and out.samefile(file):
         raise UserError(f"--out {out} would overwrite the input.")
-    if trace:
-        write((trace_lines(steps) + "\n" for steps in loaded._trace_file(file, decoding)), out)
-    elif format not in (None, "jsonl"):
-        write(loaded._formatted(file, decoding, str(format)), out)
-    elif format or n_best:
-        write(loaded._json_lines(file, decoding, raw), out)
-    else:
-        write(loaded._predict_file(file, decoding, raw), out)
+    with loaded._threads():
+        if trace:
+            write((trace_lines(steps) + "\n" for steps in loaded._trace_file(file, decoding)), out)
+        elif format not in (None, "jsonl"):
+            write(loaded._formatted(file, decoding, str(format)), out)
+        elif format or n_best:
+            write(loaded._json_lines(file, decoding, raw), out)
+        else:
+            write(loaded._predict_file(file, decoding, raw), out)
 
 
 def evaluate(

@@ -1,26 +1,99 @@
-"""Ctrl-C at a moment when stopping would lose work or leave processes behind."""
+"""Ctrl-C and SIGTERM at a moment when stopping would lose work or leave processes behind."""
 
 import signal
+import sys
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
+
+from l2s.core.errors import Interrupted
+from l2s.core.text import printable
+
+
+class Terminated(SystemExit):
+    """SIGTERM in a process without a handler of its own. It exits with the status that a shell would show."""
+
+    def __init__(self) -> None:
+        super().__init__(128 + signal.SIGTERM)
+
+
+class StopRequest(threading.Event):
+    """It is set once Ctrl-C or SIGTERM has come."""
+
+    at_once = False
+
+    @contextmanager
+    def abandoning(self) -> Iterator[None]:
+        """For work that changes nothing: a signal ends the block at once, and the code after it goes on."""
+        try:
+            try:
+                self.at_once = True
+                yield
+            finally:
+                self.at_once = False
+        except BaseException:  # numba wraps the KeyboardInterrupt, and actors may die of the same signal
+            if not self.is_set():
+                raise
 
 
 @contextmanager
-def deferred_interrupt(insistent: bool = True) -> Iterator[threading.Event]:
-    """Within the block, Ctrl-C only sets the event. If the user may be `insistent`, a second one stops."""
-    pressed = threading.Event()
-    if threading.current_thread() is not threading.main_thread():
-        yield pressed
-        return
+def deferred_interrupt(insistent: bool = True) -> Iterator[StopRequest]:
+    """Ctrl-C and SIGTERM set the event, and take effect when the block ends.
 
-    def defer(*_: object) -> None:
-        if insistent and pressed.is_set():
+    If the user may be `insistent`, a second Ctrl-C stops at once.
+    """
+    request, received = StopRequest(), set[int]()
+
+    def defer(number: int, _: object) -> None:
+        again = insistent and number == signal.SIGINT and request.is_set()
+        received.add(number)
+        request.set()
+        if again or request.at_once:
+            request.at_once = False
             raise KeyboardInterrupt
-        pressed.set()
 
-    earlier = signal.signal(signal.SIGINT, defer)
     try:
-        yield pressed
+        with _handled(signal.SIGINT, defer), _handled(signal.SIGTERM, defer):
+            yield request
     finally:
-        signal.signal(signal.SIGINT, earlier)
+        if signal.SIGTERM in received:
+            if signal.getsignal(signal.SIGTERM) is signal.SIG_DFL:
+                raise Terminated
+            signal.raise_signal(signal.SIGTERM)
+    if received:
+        raise KeyboardInterrupt
+
+
+@contextmanager
+def resumable(advice: str) -> Iterator[None]:
+    """Work that either signal may stop. The advice says how to go on."""
+
+    def terminate(*_: object) -> None:
+        raise Terminated
+
+    earlier = signal.getsignal(signal.SIGTERM)
+    try:
+        with _handled(signal.SIGTERM, terminate if earlier is signal.SIG_DFL else earlier):
+            yield
+    except KeyboardInterrupt:
+        raise Interrupted(advice) from None
+    except Terminated as stop:
+        if earlier is signal.SIG_DFL:  # else an outer block has the better advice, as in a grid
+            print(printable(advice), file=sys.stderr)
+        raise stop from None
+
+
+@contextmanager
+def _handled(number: signal.Signals, handler: Any) -> Iterator[None]:
+    """Only the main thread can take a signal, and a handler from outside Python could not be put back."""
+    earlier = signal.getsignal(number)
+    ignored = number == signal.SIGTERM and earlier is signal.SIG_IGN
+    if threading.current_thread() is not threading.main_thread() or earlier is None or ignored:
+        yield
+        return
+    signal.signal(number, handler)
+    try:
+        yield
+    finally:
+        signal.signal(number, earlier)

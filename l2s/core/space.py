@@ -97,6 +97,9 @@ class Space(ABC):
     may_loop: bool = False
     """Whether a path can return to a key that it has had. Prediction then ends the path there."""
 
+    _merges_soon: bool = False
+    """Whether roll-outs merge within a few steps, so that a long episode's need no bound."""
+
     @abstractmethod
     def start(self) -> States:
         """The start state of each input, in order."""

@@ -16,7 +16,7 @@ import ray
 from ray.exceptions import RayError
 
 from l2s.core.errors import UserError
-from l2s.parallel.cluster import connected
+from l2s.parallel.cluster import connected, reservation
 from l2s.parallel.packing import dumps, pack
 
 _TRIES = 3  # of a call whose actor dies, and of starting an actor
@@ -39,11 +39,16 @@ class Died(UserError):
 
 @contextmanager
 def actor_pool(
-    function: Callable[..., Any], workers: int, address: str | None, threads: int, store_bytes: int = 0
+    function: Callable[..., Any],
+    workers: int,
+    address: str | None,
+    threads: int,
+    store_bytes: int = 0,
+    device: str = "cpu",
 ) -> Iterator["ActorPool"]:
     """RemotePool that are ready to call `function`. It and what it holds go to each of them once."""
-    with connected(address, workers, threads, store_bytes) as own:
-        pool = ActorPool(function, threads, own)
+    with connected(address, workers, threads, store_bytes, device) as own:
+        pool = ActorPool(function, reservation(workers, threads, device), own)
         try:
             pool.start(workers)
             yield pool
@@ -111,11 +116,11 @@ class _Actor:
 
 
 class ActorPool:
-    def __init__(self, function: Callable[..., Any], threads: int, same_machine: bool) -> None:
+    def __init__(self, function: Callable[..., Any], reserved: dict[str, Any], same_machine: bool) -> None:
         self._same_machine = same_machine
         self._payload = ray.put(self.pack(function))
         self._environment = _Environment(sys.path, os.environ.get("HOME")) if same_machine else None
-        self._kind: Any = ray.remote(num_cpus=threads)(Worker)
+        self._kind: Any = ray.remote(**reserved)(Worker)
         self._actors: dict[str, _Actor] = {}
         self._idle: deque[_Actor] = deque()
         self._awaited: dict[Any, tuple[_Actor, int | None]] = {}  # by reference: who is at which call

@@ -2,6 +2,7 @@
 
 import logging
 import os
+import random
 import secrets
 import signal
 import site
@@ -27,13 +28,15 @@ _QUIET: dict[str, Any] = {"log_to_driver": False, "logging_level": logging.ERROR
 
 
 @contextmanager
-def connected(address: str | None, workers: int, threads: int, store_bytes: int = 0) -> Iterator[bool]:
+def connected(
+    address: str | None, workers: int, threads: int, store_bytes: int = 0, device: str = "cpu"
+) -> Iterator[bool]:
     """A Ray with room for the workers, and whether it is our own. One that the caller has started is used."""
     own = not address and not ray.is_initialized()
     with ExitStack() as stack:
         if own:
             _require_cores(workers)
-            stack.enter_context(_own(workers * threads, _STORE_BYTES + store_bytes))
+            stack.enter_context(_own(workers * threads, _gpus(device), _STORE_BYTES + store_bytes))
         elif not ray.is_initialized():
             stack.callback(ray.shutdown)
             _join(str(address))
@@ -43,6 +46,29 @@ def connected(address: str | None, workers: int, threads: int, store_bytes: int 
             )
         _require_room(workers, threads)
         yield own
+
+
+def reservation(workers: int, threads: int, device: str) -> dict[str, Any]:
+    """An actor's options. On `cuda`, the actors are spread over the GPUs, and share them if they must."""
+    if not device.startswith("cuda"):
+        return {"num_cpus": threads}
+    nodes = [node["Resources"] for node in ray.nodes() if node["Alive"] and node["Resources"].get("GPU")]
+    if device != "cuda" or not nodes:  # `cuda:1` needs the machine's own numbering, which Ray would change
+        unmasked = {"RAY_EXPERIMENTAL_NOSET_CUDA_VISIBLE_DEVICES": "1"}
+        return {"num_cpus": threads, "runtime_env": {"env_vars": unmasked}}
+    for sharing in range(1, workers + 1):
+        room = sum(min(int(node.get("CPU", 0)) // threads, int(node["GPU"]) * sharing) for node in nodes)
+        if room >= workers:
+            return {"num_cpus": threads, "num_gpus": 10_000 // sharing / 10_000}  # Ray counts in these units
+    raise UserError(f"{workers} workers were asked for, but the nodes with a GPU have CPUs for {room}.")
+
+
+def _gpus(device: str) -> int:
+    if device != "cuda":
+        return 0
+    import torch
+
+    return torch.cuda.device_count()
 
 
 @contextmanager
@@ -88,14 +114,14 @@ def _token() -> dict[str, str]:
 
 
 @contextmanager
-def _own(cpus: int, store_bytes: int) -> Iterator[None]:
+def _own(cpus: int, gpus: int, store_bytes: int) -> Iterator[None]:
     with confined() as folder:
         try:
             with _uninterrupted(), away_from_home(folder):
                 ray.init(
                     "local",
                     num_cpus=cpus,
-                    num_gpus=0,
+                    num_gpus=gpus,
                     resources={"TPU": 0},  # on finding one, Ray would ask a metadata service about it
                     object_store_memory=store_bytes,
                     include_dashboard=False,
@@ -110,18 +136,28 @@ def _own(cpus: int, store_bytes: int) -> Iterator[None]:
 
 @contextmanager
 def _uninterrupted() -> Iterator[None]:
-    """Ctrl-C waits for the end of the block, since a Ray that is half started cannot be shut down."""
-    with deferred_interrupt(insistent=False) as pressed:
+    """Signals wait for the end of the block, since a Ray that is half started cannot be shut down."""
+    with deferred_interrupt(insistent=False), _process_kept():
         yield
-    if pressed.is_set():
-        signal.raise_signal(signal.SIGINT)
+
+
+@contextmanager
+def _process_kept() -> Iterator[None]:
+    """Undoes what starting Ray does to the caller: it draws from `random`, and takes SIGTERM over."""
+    state, handler = random.getstate(), signal.getsignal(signal.SIGTERM)
+    try:
+        yield
+    finally:
+        random.setstate(state)
+        if handler is not None and signal.getsignal(signal.SIGTERM) is not handler:
+            signal.signal(signal.SIGTERM, handler)
 
 
 def _join(address: str) -> None:
     try:
         if address != "auto":
             _knock(address)
-        with patch.object(ray_constants, "RAY_ENABLE_UV_RUN_RUNTIME_ENV", False):
+        with _process_kept(), patch.object(ray_constants, "RAY_ENABLE_UV_RUN_RUNTIME_ENV", False):
             ray.init(address, **_QUIET)
     except (OSError, ValueError, RuntimeError, ImportError, ray.exceptions.RayError) as error:
         raise UserError(

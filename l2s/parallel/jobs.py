@@ -12,7 +12,12 @@ R = TypeVar("R")
 
 
 def side_by_side(
-    function: Callable[[J], R], jobs: Sequence[J], workers: int, address: str | None = None, threads: int = 1
+    function: Callable[[J], R],
+    jobs: Sequence[J],
+    workers: int,
+    address: str | None = None,
+    threads: int = 1,
+    device: str = "cpu",
 ) -> Generator[tuple[int, R | Exception], None, None]:
     """Each job's place and its result, or the exception that it raised, as they finish.
 
@@ -20,7 +25,7 @@ def side_by_side(
     """
     if not jobs:
         return
-    with actor_pool(partial(_do, function), min(workers, len(jobs)), address, threads) as pool:
+    with actor_pool(partial(_do, function), min(workers, len(jobs)), address, threads, device=device) as pool:
         for outcome in pool.map([(pool.pack(job),) for job in jobs]):
             yield outcome.call, outcome.value
 

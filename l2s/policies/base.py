@@ -1,7 +1,8 @@
 """The contracts of a policy and of the learner that trains it."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
@@ -77,9 +78,19 @@ class Policy(ABC):
         return {}
 
     @classmethod
-    def use_threads(cls, threads: int) -> None:
-        """Set how many threads this process computes with."""
-        return
+    def use_threads(cls, threads: int) -> int | None:
+        """Set how many threads this process computes with. The number that it returns is set again later."""
+        return None
+
+    @classmethod
+    @contextmanager
+    def _using_threads(cls, threads: int) -> Iterator[None]:
+        before = cls.use_threads(threads)
+        try:
+            yield
+        finally:
+            if before:
+                cls.use_threads(before)
 
     @abstractmethod
     def weights(self) -> Weights:

@@ -88,7 +88,6 @@ class Mlp(Policy):
         return Costed(np.bincount(rows), standardised, batch.regrets[rows, columns])
 
     def learner(self, objective: Objective) -> Learner:
-        self._torch.use_threads(1)
         return self._torch.learner(objective)
 
 

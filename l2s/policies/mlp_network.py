@@ -1,6 +1,6 @@
 """The mlp policy's network in torch, which only training needs."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,7 +10,8 @@ from torch import Tensor, nn
 from l2s.core.arrays import ranges, starts_of
 from l2s.objectives.base import Objective
 from l2s.policies.action_inputs import Costed
-from l2s.policies.network import NetworkPolicy
+from l2s.policies.base import Learner
+from l2s.policies.network import NetworkLearner, NetworkPolicy
 
 
 class MlpNetwork(NetworkPolicy):
@@ -49,3 +50,16 @@ class MlpNetwork(NetworkPolicy):
         scores = self.network(self.tensor(minibatch.features))[:, 0]
         table = torch.zeros(filled.shape, device=self.device).masked_scatter(self.tensor(filled), scores)
         return objective(table, self.tensor(regrets)).mean()
+
+    def learner(self, objective: Objective) -> Learner:
+        return _OnOneThread(self, objective)
+
+
+class _OnOneThread(NetworkLearner):
+    """The network is too small to gain from more."""
+
+    def update(
+        self, prepared: Sequence[Any], progress: Callable[[float], float], rng: np.random.Generator
+    ) -> float:
+        with self.policy._using_threads(1):
+            return super().update(prepared, progress, rng)

@@ -58,8 +58,10 @@ class NetworkPolicy(Policy):
         return
 
     @classmethod
-    def use_threads(cls, threads: int) -> None:
-        torch.set_num_threads(threads)
+    def use_threads(cls, threads: int) -> int | None:
+        if (before := torch.get_num_threads()) != threads:  # setting it empties oneDNN's caches
+            torch.set_num_threads(threads)
+        return before
 
     def tensor(self, array: Array, dtype: torch.dtype | None = None) -> Tensor:
         return torch.tensor(array, dtype=dtype, device=self.device)

@@ -2,7 +2,7 @@
 
 import gc
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -76,15 +76,19 @@ class Run:
         if decoding.get("n_best") is not None:
             predictions = self.decode(inputs, raw=raw, **decoding)
             return [[other.output for other in best.alternatives] for best in predictions]
-        return self._wrapped(decoding, raw).predict(self._accepted(inputs))
+        with self._threads():
+            return self._wrapped(decoding, raw).predict(self._accepted(inputs))
 
     def decode(self, inputs: Sequence[Any], *, raw: bool = False, **decoding: Any) -> list[Prediction]:
         """For each input, its output with its score, and with `n_best` its alternatives."""
-        return self._wrapped(decoding, raw).predictions(self._accepted(inputs), Decoding.of(decoding).n_best)
+        n_best = Decoding.of(decoding).n_best
+        with self._threads():
+            return self._wrapped(decoding, raw).predictions(self._accepted(inputs), n_best)
 
     def trace(self, inputs: Sequence[Any], **decoding: Any) -> list[Trajectory]:
         """For each input, its steps as (state, action, confidence)."""
-        return self._decoding(decoding).trace(self._accepted(inputs))
+        with self._threads():
+            return self._decoding(decoding).trace(self._accepted(inputs))
 
     def evaluate(self, examples: str | Path | Sequence[Any], **decoding: Any) -> Scores:
         """The scores on a labelled file, or on a list of examples. With `n_best`, also the oracle's."""
@@ -107,9 +111,11 @@ class Run:
         if not (examples := load_examples(predictor.task, source, reading)):
             raise UserError("There are no examples to score.")
         held_out = HeldOut(predictor.task, examples)
-        scores, outputs = held_out.score(predictor)
+        with self._threads():
+            scores, outputs = held_out.score(predictor)
+            scores |= held_out.oracle(predictor, n_best) if n_best else {}
         tables = predictor.task.error_tables(examples, outputs, top) if top else {}
-        return scores | (held_out.oracle(predictor, n_best) if n_best else {}), tables
+        return scores, tables
 
     def _predict_file(self, path: Path, decoding: Mapping[str, Any], raw: bool = False) -> Iterator[str]:
         predictor = self._decoding(decoding)
@@ -163,14 +169,18 @@ class Run:
             else self._predictor
         )
 
+    def _threads(self) -> AbstractContextManager[None]:
+        """A run computes with as many threads as it was trained with."""
+        return self._predictor.ensemble.members[-1]._using_threads(self._record["threads"])
+
     @cached_property
     def _predictor(self) -> Predictor:
         model = self._store.model()
         task = self._task._having(fitted=model.task)
         with _gc_paused():
             spec = stored_policy(self._store, task, self._parts)
-        spec.kind.use_threads(self._record["threads"])
-        return Predictor(task, stored_ensemble(model, spec.build(task, model.policy, 0, self._device)))
+        with spec.kind._using_threads(self._record["threads"]):
+            return Predictor(task, stored_ensemble(model, spec.build(task, model.policy, 0, self._device)))
 
 
 @contextmanager

@@ -12,7 +12,8 @@ import numpy as np
 
 from l2s.config.parts import stored_ensemble
 from l2s.config.setup import Setup, given_but_unused, refuse, resolve
-from l2s.core.errors import Interrupted, UserError
+from l2s.core.errors import UserError
+from l2s.core.interrupts import resumable
 from l2s.core.task import TASKS, Task
 from l2s.core.text import scores_line
 from l2s.files.store import Store, as_stored
@@ -52,21 +53,19 @@ def train_on(setup: Setup, data: Data, quiet: bool, in_grid: bool = False) -> Ru
     else:
         store.require_unused()
     if not store.results_file.exists():
-        setup.policy.kind.use_threads(flags.threads)
-        earlier = Earlier.of(setup)
-        collector = fit_collector(setup, data, earlier)
-        policy = fit_policy(setup, collector, earlier)
-        _require_feasible(setup, collector, in_grid)
-        for split in data.splits.keys() - {"train"}:  # inputs of the wrong kind show before training
-            collector.teacher.task.encode([data.splits[split][0].input])
-        with store.writing():
-            if not resuming:
-                store.require_unused()  # again, now that no other process can slip in
-                store.write_record(record)
-            try:
-                _train(setup, data, collector, policy, store, quiet)
-            except KeyboardInterrupt:
-                raise Interrupted(f"Stopped. To go on: {_resume_command(setup, store)}") from None
+        with setup.policy.kind._using_threads(flags.threads):
+            earlier = Earlier.of(setup)
+            collector = fit_collector(setup, data, earlier)
+            policy = fit_policy(setup, collector, earlier)
+            _require_feasible(setup, collector, in_grid)
+            for split in data.splits.keys() - {"train"}:  # inputs of the wrong kind show before training
+                collector.teacher.task.encode([data.splits[split][0].input])
+            with store.writing():
+                if not resuming:
+                    store.require_unused()  # again, now that no other process can slip in
+                    store.write_record(record)
+                with resumable(f"Stopped. To go on: {_resume_command(setup, store)}"):
+                    _train(setup, data, collector, policy, store, quiet)
     return Run(store.path, setup.task, {}, flags.device, setup.policy.kind, setup.policy.encoder)
 
 

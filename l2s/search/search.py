@@ -1,6 +1,6 @@
 """The operations that algorithms are made of: roll in, roll out, imitate."""
 
-from dataclasses import KW_ONLY, dataclass, replace
+from dataclasses import KW_ONLY, dataclass, field, replace
 from typing import Any, Literal
 
 import numpy as np
@@ -21,6 +21,9 @@ from l2s.search.streams import RandomStreams
 Role = Literal["reference", "mixture", "learned"]
 
 _TOP, _RANDOM = 3, 1  # the defaults where actions are too many to list
+_MANY = 256  # a state with more legal actions than this has only the following ones rolled out
+_TOP_OF_MANY, _RANDOM_OF_MANY = 12, 4
+_LONG = 400  # a path of more steps than this is rolled out from only some of them
 
 
 @dataclass(frozen=True)
@@ -42,7 +45,7 @@ class Candidates:
 class RollOuts(RollOutShortcuts, Candidates):
     """The settings of roll-outs."""
 
-    steps: Size | None = None  # how many time steps of a roll-in to sample; all by default
+    steps: Size | None = None  # how many time steps of a roll-in to sample; all, unless it is very long
     _: KW_ONLY
     prune: Share = 0.0  # roll out only the actions that are at least this fraction as probable as the best
     rollout_samples: Size | None = None  # the policy samples its roll-outs, and this many are averaged
@@ -70,6 +73,7 @@ class Search:
     streams: RandomStreams
     needs_rivals: bool = False  # whether imitation adds the policy's best actions as negative candidates
     progress: float = 0.0  # the fraction of the run's budget that is used
+    _remarks: set[str] = field(default_factory=set)  # where a default bound took effect
 
     @property
     def epoch(self) -> int:
@@ -101,12 +105,26 @@ class Search:
         """The rows of `paths.states` at that many random time steps of each path, or at all of them."""
         return self._sampled(paths.states, paths.path, steps)
 
-    def _sampled(self, states: States, path: Ints, steps: int | None) -> Ints:
+    def _sampled(self, states: States, path: Ints, steps: Ints | int | None) -> Ints:
         rows = np.arange(len(states))
         if steps is None:
             return rows
         shuffled = np.lexsort([self.streams.uniform("time step", states)[:, 0], path])
         return np.sort(shuffled[rows - path.searchsorted(path) < steps])
+
+    def _steps(self, paths: Paths, options: RollOuts) -> Ints | int | None:
+        """How many steps of its path to roll out from, for all states or for each [N].
+
+        Rolling out from all T steps passes through T ** 2 states, whose size may grow with T as well.
+        """
+        lengths = np.diff(paths.starts)
+        if options.steps or lengths.max() <= _LONG or self.space._merges_soon:
+            return options.steps
+        self._remarks.add(
+            f"Episodes of more than {_LONG} steps are rolled out from a sample of their steps, "
+            "to bound their time. --set steps=N chooses how many."
+        )
+        return np.ceil(_LONG**3 / lengths[paths.path].astype(float) ** 2).astype(np.int64)
 
     def candidates(self, states: States, wanted: Candidates, best: Ints | None) -> Ints:
         """Candidates [N, C, S]: all legal actions, or the reference's `best`, the top k and random ones."""
@@ -128,9 +146,8 @@ class Search:
         if options.prune:
             states, actions = self._probable(paths, options)
         else:
-            states = paths.states[self.sampled_steps(paths, options.steps)]
-            best = None if options.takes_all(self.space) else self.reference.best(states)
-            actions = self.candidates(states, options, best)
+            states = paths.states[self._sampled(paths.states, paths.path, self._steps(paths, options))]
+            actions = self._compared(states, options)
         if options.rollout_samples:
             agent = self._sampling(agent, options.rollout_samples, options.rollout_temperature)
         choice = ((actions[:, :, 0] >= 0).sum(axis=1) > 1).nonzero()[0]
@@ -139,14 +156,37 @@ class Search:
         _finite(costs[actions[:, :, 0] >= 0])
         return CostSensitiveBatch.from_costs(states, self._labelled(states, actions), costs)
 
+    def _compared(self, states: States, options: RollOuts) -> Ints:
+        """The candidates [N, C, S] to roll out."""
+        if not options.takes_all(self.space):
+            return self.candidates(states, options, self.reference.best(states))
+        actions = self.candidates(states, options, None)
+        if actions.shape[1] <= _MANY or not (many := (actions[:, :, 0] >= 0).sum(axis=1) > _MANY).any():
+            return actions
+        self._remarks.add(
+            f"In states with more than {_MANY} legal actions, only the reference's, the policy's best "
+            f"{_TOP_OF_MANY} and {_RANDOM_OF_MANY} at random are rolled out. "
+            "--set top=K and --set random=N choose how many."
+        )
+        crowded = states[many]
+        few = self.candidates(
+            crowded, Candidates(_TOP_OF_MANY, _RANDOM_OF_MANY), self.reference.best(crowded)
+        )
+        width = max(few.shape[1], (actions[~many, :, 0] >= 0).nonzero()[1].max(initial=0) + 1)
+        actions = actions[:, :width].copy()
+        actions[many] = -1
+        actions[many, : few.shape[1]] = few
+        return actions
+
     def _probable(self, paths: Paths, options: RollOuts) -> tuple[States, Ints]:
         """Sampled states in which pruning leaves the policy a choice, and the actions that it leaves."""
         listed = isinstance(self.space, ListedSpace) and self.space.legal(paths.states).shape[1]
-        actions, log_p = self.scorer.top(paths.states, max(options.top or listed or _TOP, 2))
+        actions, log_p = self.scorer.top(paths.states, max(options.top or min(listed, _MANY) or _TOP, 2))
         kept = log_p >= log_p[:, :1] + np.log(options.prune)
         counts = kept.sum(axis=1)
-        rows = (counts > 1).nonzero()[0]
-        rows = rows[self._sampled(paths.states[rows], paths.path[rows], options.steps)]
+        rows, steps = (counts > 1).nonzero()[0], self._steps(paths, options)
+        steps = steps[rows] if isinstance(steps, np.ndarray) else steps
+        rows = rows[self._sampled(paths.states[rows], paths.path[rows], steps)]
         actions = np.where(kept[rows, :, None], actions[rows], -1)[:, : counts[rows].max(initial=1)]
         return paths.states[rows], actions.astype(np.int32)
 

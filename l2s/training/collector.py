@@ -36,6 +36,7 @@ class ChunkResult:
     queries: int  # states in which the reference was asked
     worker: str | None = None  # the actor that did it
     cpu_s: float = 0.0  # spent outside the training process
+    remarks: tuple[str, ...] = ()  # what the user is told once in a run
 
 
 @dataclass(frozen=True)
@@ -108,6 +109,7 @@ class Collector:
             int(batch.ties.sum()),
             policy.evaluations,
             sum(one.queries for one in counted),
+            remarks=tuple(search._remarks),
         )
 
 

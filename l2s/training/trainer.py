@@ -2,7 +2,6 @@
 
 import gc
 import math
-import threading
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -15,7 +14,7 @@ from l2s.algorithms.base import Schedule
 from l2s.config.setup import Setup
 from l2s.core.arrays import Ints, Weights
 from l2s.core.errors import UserError
-from l2s.core.interrupts import deferred_interrupt
+from l2s.core.interrupts import StopRequest, deferred_interrupt
 from l2s.core.task import Task
 from l2s.core.text import scores_line, trace_lines
 from l2s.files.store import Store
@@ -90,16 +89,17 @@ class Trainer:
     store: Store
     log: Log
     state: TrainerState
+    _said: set[str] = field(default_factory=set)
 
     def run(self) -> None:
-        """Train to the end of the budget. Ctrl-C saves, and raises KeyboardInterrupt."""
+        """Train to the end of the budget. Ctrl-C and SIGTERM take effect after a checkpoint."""
         self._saved = time.monotonic()
         self._origin = self._saved - self.state.seconds
         with deferred_interrupt() as interrupted, _data_frozen():
             while not self.state.done:
                 self._epoch(interrupted)
 
-    def _epoch(self, interrupted: threading.Event) -> None:
+    def _epoch(self, interrupted: StopRequest) -> None:
         state, seed = self.state, self.setup.flags.seed
         warm_up = self.setup.algorithm.warm_up()
         until, algorithm = warm_up if warm_up and state.warming else (1.0, self.setup.algorithm)
@@ -107,17 +107,21 @@ class Trainer:
             until = min(max(round(until * epochs), 1), epochs - 1) / epochs  # whole epochs
         batches = self._batches()
         for number in range(state.stats.batches, len(batches)):
-            if interrupted.is_set() or time.monotonic() > self._saved + _CHECKPOINT_SECONDS:
-                self._require_finite(self.schedule.policy.weights())
-                self._checkpoint()
-                if interrupted.is_set():
-                    raise KeyboardInterrupt
             started = time.process_time()
             jobs = [
                 Job(algorithm, state.passes, ids, self._progress(number / len(batches)))
                 for ids in batches[number]
             ]
-            results = self.pool.run(jobs, self.schedule.current())
+            with interrupted.abandoning():
+                results = [] if interrupted.is_set() else self.pool.run(jobs, self.schedule.current())
+            if interrupted.is_set() or time.monotonic() > self._saved + _CHECKPOINT_SECONDS:
+                self._require_finite(self.schedule.policy.weights())
+                self._checkpoint()
+                if interrupted.is_set():
+                    raise KeyboardInterrupt
+            for remark in sorted({remark for result in results for remark in result.remarks} - self._said):
+                self._said.add(remark)
+                self.log.say(remark)
 
             def done(share: float, number: int = number) -> float:
                 of_epoch = (number + share) / len(batches)

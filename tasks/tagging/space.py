@@ -22,6 +22,8 @@ class Encoded(NamedTuple):
 class TagSpace(Featured, Positioned):
     """A state's data is 1 + the last tag and 1 + the one before, with 0 before the first word."""
 
+    _merges_soon = True
+
     def __init__(self, inputs: Sequence[Encoded], tags: Sequence[str], following: Ints, bio: bool) -> None:
         """`following` [1 + K, K] lists the legal tags at the start and after each tag."""
         self.inputs, self.tags, self.following, self.bio = inputs, tags, following, bio
