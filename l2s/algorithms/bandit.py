@@ -12,7 +12,7 @@ import numpy as np
 from annotated_types import Gt, Le
 
 from l2s.algorithms.base import Algorithm, Schedule
-from l2s.algorithms.epsilon_greedy import one_deviation
+from l2s.algorithms.epsilon_greedy import leave_one_out, one_deviation
 from l2s.algorithms.tg import Tg
 from l2s.core.arrays import Floats, Ints
 from l2s.core.options import Positive, Probability, Share
@@ -39,6 +39,8 @@ class Bandit(Algorithm, Candidates):
     reference_settings: ClassVar[tuple[str, ...]] = ("beta", "warmup")
 
     def collect(self, search: Search) -> CostSensitiveBatch:
+        if self.baseline and search._centred and len(search.streams.ids) == 1:
+            return search.empty_batch()  # one loss, with no other to compare it with
         if self.exploration == "uniform":
             return one_deviation(search, self, self.epsilon, self.beta, self.baseline)
         greedy = search.roll_in(search.learned)  # never shown, so never scored
@@ -58,7 +60,7 @@ class Bandit(Algorithm, Candidates):
         centred = np.bincount(states.example, (p * p).sum(axis=1) - p[taken], count)
         features = [np.ones(count), greedy.ends.step, np.minimum(horizon, greedy.ends.step), doubt, centred]
         residuals, slope = (
-            _leave_one_out(np.stack(features, axis=1), losses) if self.baseline else (losses, 0.0)
+            leave_one_out(np.stack(features, axis=1), losses) if self.baseline else (losses, 0.0)
         )
         costs = slope * (1 - p) + taken * residuals[states.example, None] / p.clip(_TINY)
 
@@ -112,17 +114,12 @@ class Bandit(Algorithm, Candidates):
             policy.options = replace(policy.options, lr=self.lr_scale * policy.options.lr)
         return _Cautious(policy, objective)
 
+    def _scales_costs(self) -> bool:
+        return self.exploration == "softmax"
+
     def warm_up(self) -> tuple[float, Algorithm] | None:
         return (self.warmup, Tg()) if self.warmup else None
 
 
 class _Cautious(Schedule):
     keeps_start = True
-
-
-def _leave_one_out(features: Floats, losses: Floats) -> tuple[Floats, float]:
-    """Each loss's residual under a ridge regression on the other episodes, and the last feature's weight."""
-    penalty = np.diag([1e-6] + [1.0] * (features.shape[1] - 1))
-    solver = np.linalg.solve(features.T @ features + penalty, features.T)
-    weights, leverage = solver @ losses, (features * solver.T).sum(axis=1)
-    return (losses - features @ weights) / (1 - leverage), float(weights[-1])

@@ -85,5 +85,9 @@ class Algorithm(ABC):
         """The settings that its other settings leave without effect, each with the reason."""
         return {}
 
+    def _scales_costs(self) -> bool:
+        """Whether the regrets that it collects are free of the loss's unit already."""
+        return False
+
 
 ALGORITHMS: Registry[Algorithm] = Registry(Algorithm, "algorithm", "l2s.algorithms", "--algo")

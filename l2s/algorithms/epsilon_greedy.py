@@ -22,8 +22,11 @@ def one_deviation(
     legal, rows = actions[:, :, 0] >= 0, np.arange(len(states))
     tried = pick(legal, search.streams.uniform("try", states)[:, 0])
     losses = search.losses(search.roll_in(_Exploring(search, beta, states, actions[rows, tried])))
-    if baseline:
-        losses = losses - _expected(losses, np.diff(greedy.starts))
+    lengths = np.diff(greedy.starts)
+    if baseline and search._centred:
+        losses = leave_one_out(np.stack([np.ones(len(lengths)), lengths], axis=1), losses)[0]
+    elif baseline:
+        losses = losses - _expected(losses, lengths)
     costs = np.zeros(legal.shape)
     costs[rows, tried] = legal.sum(axis=1) * losses[states.example]
     return CostSensitiveBatch.from_costs(states, actions, costs)
@@ -33,6 +36,20 @@ def _expected(losses: Floats, lengths: Ints) -> Floats:
     """Each episode's loss at the others' rate per step. Leaving its own out keeps the costs unbiased."""
     expected: Floats = lengths * (losses.sum() - losses) / np.maximum(lengths.sum() - lengths, 1)
     return expected
+
+
+def leave_one_out(features: Floats, losses: Floats) -> tuple[Floats, float]:
+    """Each loss's residual under a ridge regression on the other episodes, and the last feature's weight.
+
+    The first feature is the constant 1, which takes up any offset of the losses.
+    """
+    if len(losses) == 1:
+        return losses, 0.0
+    losses = losses - losses[0]  # so that equal losses leave exactly nothing
+    penalty = np.diag([0.0] + [1.0] * (features.shape[1] - 1))
+    solver = np.linalg.solve(features.T @ features + penalty, features.T)
+    weights, leverage = solver @ losses, (features * solver.T).sum(axis=1)
+    return (losses - features @ weights) / (1 - leverage), float(weights[-1])
 
 
 class _Exploring(Agent):

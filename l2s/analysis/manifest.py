@@ -9,7 +9,7 @@ from typing import Any
 from pydantic import BaseModel, ValidationError
 
 from l2s.core.errors import UserError
-from l2s.files.store import implied_settings
+from l2s.files.store import implied_scaling, implied_settings
 from l2s.files.tensors import write_json
 
 FORMAT = 1
@@ -53,6 +53,8 @@ class Manifest(_Versioned):
             manifest = Manifest.model_validate_json(text)
             for entry in manifest.cells:
                 entry.settings = implied_settings(entry.settings.get("algo")) | entry.settings
+                for name, value in implied_scaling(entry.settings).items():
+                    entry.settings = {name: value, f"run.{name}": value} | entry.settings
             return manifest
         except OSError as error:
             raise UserError(f"Cannot read {file}: {error.strerror}.") from None

@@ -29,6 +29,7 @@ class Training:
     chunk: Size = 32  # the examples in one unit of work; Ray actors share out a batch's chunks
     reference_noise: Probability = 0.0  # the probability that the reference errs
     patience: Size | None = None  # stop after this many epochs without a better score on dev
+    scale_costs: bool = True  # divide regrets by their typical size, so that the loss's unit does not matter
 
 
 @dataclass(frozen=True)
@@ -62,6 +63,10 @@ class Setup:
     @property
     def from_recordings(self) -> bool:
         return self.flags.reference == DEMONSTRATIONS and DEMONSTRATIONS not in self.task.references()
+
+    @property
+    def scales_costs(self) -> bool:
+        return self.training.scale_costs and "run.scale_costs" not in self.unused()
 
     def record(self, values: Callable[[Any], dict[str, Any]] = asdict) -> dict[str, Any]:
         """All that decides the result, but for the data, as JSON values."""
@@ -103,6 +108,10 @@ class Setup:
             shared |= dict.fromkeys(idle, f"the {self.flags.algo} learner has no --reference")
         if self.from_recordings:
             shared |= dict.fromkeys(("labels", "reference_noise"), "the demonstrations are recorded")
+        if not self.objective._uses_sizes():
+            shared["scale_costs"] = "the objective does not use the sizes of regrets"
+        if not getattr(self.policy.options, "scale_costs", True):
+            shared["scale_costs"] = "the policy's own scale_costs is off"
         own = dict(task.unused_options())
         if self.flags.data is not None or self.flags.train is not None:
             own |= dict.fromkeys(task.generator_options, "no examples are generated for a run with data")

@@ -89,6 +89,7 @@ class Store:
         if missing := (_KEYS - record.keys()) | (_GROUPS - groups.keys()):
             raise damaged(self.record_file, f"it lacks {min(missing)!r}")
         groups["algorithm"] = implied_settings(record["algo"]) | groups["algorithm"]
+        groups["training"] = implied_scaling(groups["objective"]) | groups["training"]
         return record
 
     def results(self) -> dict[str, Any]:
@@ -148,6 +149,12 @@ class Model:
 def implied_settings(algo: Any) -> dict[str, Any]:
     """What a run or a grid means by lacking a setting that was added with another default."""
     return {"exploration": "uniform", "lr_scale": 1.0} if algo == "bandit" else {}
+
+
+def implied_scaling(settings: Mapping[str, Any]) -> dict[str, Any]:
+    """Runs from before `scale_costs` took regrets as they were. Plain likelihood is the same either way."""
+    plain = settings.get("objective") == "likelihood" and not settings.get("weighted")
+    return {} if plain else {"scale_costs": False}
 
 
 def as_stored(fitted: Fitted) -> Fitted:

@@ -22,9 +22,14 @@ class Objective(ABC):
     def values(self, scores: "Tensor", regrets: "Tensor", normalised: bool) -> "Tensor":
         """The objective [N] of each state, from its candidates' scores and regrets [N, C].
 
+        The regrets are scaled so that a state's largest is about 1, unless `scale_costs` is off.
         An empty place has the regret inf and the score 0. `normalised` says that the scores are
         log-probabilities over all legal actions, of which the candidates are only some.
         """
+
+    def _uses_sizes(self) -> bool:
+        """Whether it reads how large the regrets are, and not only which are 0."""
+        return True
 
     def __call__(self, scores: "Tensor", regrets: "Tensor", normalised: bool = False) -> "Tensor":
         """`values`, whatever the scores of empty places are."""

@@ -24,12 +24,15 @@ class Likelihood(Objective):
         values = -log_p.masked_fill(regrets > 0, -inf).logsumexp(dim=1)
         return values * regrets.nan_to_num(posinf=0).amax(dim=1) if self.weighted else values
 
+    def _uses_sizes(self) -> bool:
+        return self.weighted or type(self) is not Likelihood
+
 
 @dataclass(frozen=True)
 class Kl(Objective):
     """The KL divergence from softmax(-regret / temperature) to the policy."""
 
-    temperature: Positive = 0.3  # the temperature of the target distribution, in units of the loss
+    temperature: Positive = 0.3  # the temperature of the target distribution, in units of the regrets
     weighted: bool = False  # a state counts in proportion to its largest regret
 
     def values(self, scores: "Tensor", regrets: "Tensor", normalised: bool) -> "Tensor":

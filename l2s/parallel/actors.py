@@ -4,7 +4,6 @@ import gc
 import os
 import pickle
 import sys
-import time
 import traceback
 from collections import Counter, deque
 from collections.abc import Callable, Iterator, Sequence
@@ -15,6 +14,7 @@ from typing import Any, NamedTuple
 import ray
 from ray.exceptions import RayError
 
+from l2s.core.clock import cpu_time
 from l2s.core.errors import UserError
 from l2s.parallel.cluster import connected, reservation
 from l2s.parallel.packing import dumps, pack
@@ -87,12 +87,12 @@ class Worker:
         return None
 
     def call(self, *arguments: Any) -> tuple[bytes, float]:
-        started = time.process_time()
+        started = cpu_time()
         try:
             answer = dumps(self.function(*arguments))
         except Exception as error:
             answer = _packed_error(error)
-        return answer, time.process_time() - started
+        return answer, cpu_time() - started
 
 
 def _packed_error(error: Exception) -> bytes:

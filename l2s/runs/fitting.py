@@ -47,7 +47,10 @@ def fit_collector(setup: Setup, data: Data, earlier: Earlier) -> Collector:
         then = task._having(fitted=earlier.teacher.task)
         known = then.make_space(then.encode([examples[0].input])).slots
     teacher = Teacher(task, source, setup.training.reference_noise, setup.flags.seed, known)
-    return Collector(teacher, encoded, setup.objective.needs_rivals, data.recordings)
+    centred = setup.training.scale_costs and min(setup.training.batch, setup.training.chunk) > 1
+    return Collector(
+        teacher, encoded, setup.objective.needs_rivals, data.recordings, setup.scales_costs, centred
+    )
 
 
 def fit_policy(setup: Setup, collector: Collector, earlier: Earlier) -> Policy:

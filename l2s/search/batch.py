@@ -7,8 +7,9 @@ import numpy as np
 from l2s.core.arrays import Bools, Floats, Ints
 from l2s.core.space import States
 
-# Merged roll-outs add their losses up in another order, so costs this close count as equal.
-_TIE = 1e-9
+# Merged roll-outs add their losses up in another order, so costs this close count as equal: a fraction of
+# the cost itself, and a floor for sums that cancel, which shrinks with the costs if all are small.
+_TIE, _FLOOR = 1e-12, 1e-9
 
 
 @dataclass(frozen=True)
@@ -22,8 +23,17 @@ class CostSensitiveBatch:
         costs = np.where(actions[:, :, 0] >= 0, costs, np.inf)
         least = costs.min(axis=1, keepdims=True, initial=np.inf)
         regrets = costs - least
-        regrets[regrets <= _TIE * (1 + np.abs(least))] = 0
-        return CostSensitiveBatch(states, actions, regrets.astype(np.float32))
+        size = np.abs(costs).max(initial=0, where=costs < np.inf)
+        regrets[regrets <= _TIE * np.abs(least) + _FLOOR * min(size, 1)] = 0
+        batch = CostSensitiveBatch(states, actions, regrets.astype(np.float32))
+        vars(batch)["_exact"] = regrets  # no field, so that `dataclasses.replace` drops it
+        return batch
+
+    def _unrounded(self) -> Floats:
+        """The regrets in float64. Scaled first and rounded after, they are the same in any unit of loss."""
+        exact = vars(self).get("_exact", self.regrets)
+        intact = np.array_equal(exact.astype(np.float32), self.regrets)  # an algorithm may write into them
+        return np.asarray(exact if intact else self.regrets, np.float64)
 
     @property
     def ties(self) -> Bools:

@@ -73,6 +73,7 @@ class Search:
     streams: RandomStreams
     needs_rivals: bool = False  # whether imitation adds the policy's best actions as negative candidates
     progress: float = 0.0  # the fraction of the run's budget that is used
+    _centred: bool = True  # whether a bandit learner sees a loss only relative to the others of its chunk
     _remarks: set[str] = field(default_factory=set)  # where a default bound took effect
 
     @property

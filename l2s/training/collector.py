@@ -1,7 +1,7 @@
 """Turns a chunk (a part of a batch of examples) into training data, in process or on a Ray actor."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, Protocol
 
@@ -17,6 +17,7 @@ from l2s.search.references import CountedReference, NoisyReference, PolicyRefere
 from l2s.search.rollout import RollOutShortcuts, loss_to_come
 from l2s.search.search import Search
 from l2s.search.streams import RandomStreams
+from l2s.training.cost_scale import CostScale
 
 
 @dataclass(frozen=True)
@@ -25,6 +26,7 @@ class Job:
     epoch: int
     ids: Ints  # the chunk's indices in the training set
     progress: float = 0.0  # the fraction of the run's budget that is used
+    scale: CostScale = field(default_factory=CostScale)  # of the earlier batches
 
 
 @dataclass(frozen=True)
@@ -36,6 +38,7 @@ class ChunkResult:
     queries: int  # states in which the reference was asked
     worker: str | None = None  # the actor that did it
     cpu_s: float = 0.0  # spent outside the training process
+    scale: CostScale = field(default_factory=CostScale)  # of this chunk's regrets
     remarks: tuple[str, ...] = ()  # what the user is told once in a run
 
 
@@ -74,6 +77,8 @@ class Collector:
     examples: Sequence[Example]  # the encoded training set
     needs_rivals: bool = False  # as the objective says
     recordings: Sequence[Recording] | None = None  # for each example, if they take the reference's place
+    scale_costs: bool = False
+    centred: bool = True  # as `Search` takes it
 
     def search(self, epoch: int, ids: Ints, ensemble: Ensemble | None) -> Search:
         """The chunk, ready for an algorithm. Without a policy, only the reference can act."""
@@ -89,7 +94,9 @@ class Collector:
         else:
             reference = self.teacher.reference(space, targets, ids)
         loss = task.make_loss(space, targets)
-        return Search(space, loss, reference, learned[0], learned[1], streams, self.needs_rivals)
+        return Search(
+            space, loss, reference, learned[0], learned[1], streams, self.needs_rivals, _centred=self.centred
+        )
 
     def work(self, job: Job, ensemble: Ensemble) -> ChunkResult:
         search = self.search(job.epoch, job.ids, ensemble)
@@ -102,6 +109,9 @@ class Collector:
         batch = job.algorithm.collect(
             replace(search, reference=reference, learned=policy, scorer=policy, progress=job.progress)
         )
+        scale = CostScale()
+        if self.scale_costs and not job.algorithm._scales_costs():
+            batch, scale = job.scale.scaled(batch)
         prepared = ensemble.members[-1].prepare(search.space, batch)
         return ChunkResult(
             prepared,
@@ -109,6 +119,7 @@ class Collector:
             int(batch.ties.sum()),
             policy.evaluations,
             sum(one.queries for one in counted),
+            scale=scale,
             remarks=tuple(search._remarks),
         )
 

@@ -13,6 +13,7 @@ import numpy as np
 from l2s.algorithms.base import Schedule
 from l2s.config.setup import Setup
 from l2s.core.arrays import Ints, Weights
+from l2s.core.clock import cpu_time
 from l2s.core.errors import UserError
 from l2s.core.interrupts import StopRequest, deferred_interrupt
 from l2s.core.task import Task
@@ -22,6 +23,7 @@ from l2s.files.tensors import write_tensors
 from l2s.policies.predictor import Predictor
 from l2s.search.streams import stream
 from l2s.training.collector import ChunkResult, Job, Pool
+from l2s.training.cost_scale import CostScale
 from l2s.training.log import Log
 from l2s.training.scoring import HeldOut, Scores
 
@@ -69,12 +71,14 @@ class TrainerState:
     improved: int = 0  # the first epoch with it
     warmup: Scores | None = None  # on dev, when the warm-up ended
     log_bytes: int = 0
+    scale: CostScale = field(default_factory=CostScale)  # of the regrets since the warm-up
 
     @staticmethod
     def stored(notes: dict[str, Any]) -> "TrainerState":
         """From a checkpoint of this release or of an earlier one."""
         notes["stats"] = EpochStats(**notes.pop("tally" if "tally" in notes else "stats"))
         notes.setdefault("queries", None)
+        notes["scale"] = CostScale(**notes.get("scale", {}))
         return TrainerState(**notes)
 
 
@@ -107,9 +111,9 @@ class Trainer:
             until = min(max(round(until * epochs), 1), epochs - 1) / epochs  # whole epochs
         batches = self._batches()
         for number in range(state.stats.batches, len(batches)):
-            started = time.process_time()
+            started = cpu_time()
             jobs = [
-                Job(algorithm, state.passes, ids, self._progress(number / len(batches)))
+                Job(algorithm, state.passes, ids, self._progress(number / len(batches)), state.scale)
                 for ids in batches[number]
             ]
             with interrupted.abandoning():
@@ -132,7 +136,8 @@ class Trainer:
             if not math.isfinite(objective):
                 raise self._diverged(f"The objective became {objective}")
             state.stats.add(results, objective)
-            state.cpu_s += time.process_time() - started + sum(result.cpu_s for result in results)
+            state.cpu_s += cpu_time() - started + sum(result.cpu_s for result in results)
+            state.scale = sum((result.scale for result in results), state.scale)
             state.evaluations += sum(result.evaluations for result in results)
             if state.queries is not None:
                 state.queries += sum(result.queries for result in results)
@@ -189,7 +194,7 @@ class Trainer:
         )
         self.log.say(_epoch_line(figures, metric))
         if phase_over and state.warming:
-            state.warming, state.warmup = False, scores
+            state.warming, state.warmup, state.scale = False, scores, CostScale()
         else:
             patience = self.setup.training.patience or math.inf
             state.done = phase_over or (not state.warming and state.passes - state.improved >= patience)

@@ -82,7 +82,8 @@ class JobShop(Task):
     def defaults(self, algo: str, policy: str, generated: bool) -> Mapping[str, Any]:
         if algo in ("tg", "ta", "dagger"):
             return {"epochs": 2}
-        objective = {} if algo == "bandit" else {"objective": "soft_expected"}
+        # The mlp policy scales each minibatch's regrets, which is enough.
+        objective = {} if algo == "bandit" else {"objective": "soft_expected", "run.scale_costs": False}
         return {
             "epochs": _EPOCHS,
             "batch": 64,
