@@ -78,7 +78,7 @@ def described(name, value):
                     described(f"{name}.{member}", own) if inspect.isfunction(own) else [f"{name}.{member}"]
                 )
         if is_dataclass(value):
-            positional = [field.name for field in fields(value) if not field.kw_only]
+            positional = [field.name for field in fields(value) if not field.kw_only and field.name[0] != "_"]
             yield from (f"{name}({place}: {field})" for place, field in enumerate(positional))
             yield from (f"{name}(keyword: {field.name})" for field in fields(value) if field.kw_only)
         return
