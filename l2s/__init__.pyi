@@ -24,6 +24,7 @@ from .encoders.base import Encoder as Encoder
 from .objectives.base import Objective as Objective
 from .plugins.gym import GymTask as GymTask
 from .plugins.simple import SimpleTask as SimpleTask
+from .plugins.tokens import TokenTask as TokenTask
 from .policies.base import Learner as Learner, Policy as Policy
 from .policies.network import NetworkPolicy as NetworkPolicy
 from .runs.checking import check as check

@@ -21,7 +21,8 @@ Policy = Annotated[
     str | None, Option(help="One of the task's policies (see `l2s tasks`), or FILE.py.", metavar="NAME")
 ]
 Encoder = Annotated[
-    str | None, Option(help="A network's encoder: bilstm or FILE.py.", metavar="NAME", is_eager=True)
+    str | None,
+    Option(help="bilstm, a Hugging Face model's name or folder, or FILE.py.", metavar="NAME", is_eager=True),
 ]
 Reference = Annotated[
     str | None,

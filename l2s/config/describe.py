@@ -8,6 +8,7 @@ from typing import Any
 
 from l2s.algorithms.base import ALGORITHMS
 from l2s.config.flags import Flags
+from l2s.config.parts import load_encoder
 from l2s.config.setup import Training, resolve
 from l2s.core.options import names
 from l2s.core.reading import Limits
@@ -25,7 +26,7 @@ def training_settings(named: Mapping[str, Any]) -> Iterator[str]:
         prefix = registry.flag.removeprefix("--")
         for name in [named[prefix]] if named.get(prefix) else registry.installed():
             yield f"{registry.flag} {name}"
-            yield from _lines(prefix, registry.load(name))
+            yield from _lines(prefix, load_encoder(name) if registry is ENCODERS else registry.load(name))
     yield from task_settings(named.get("task") or Flags.task, {})
 
 

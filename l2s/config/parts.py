@@ -1,5 +1,6 @@
 """Finds a task's policy, and rebuilds the parts of a stored run."""
 
+import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -7,7 +8,8 @@ from typing import Any
 from l2s.core.errors import UserError, unknown
 from l2s.core.options import changed
 from l2s.core.task import TASKS, Task
-from l2s.encoders.base import ENCODERS
+from l2s.encoders.base import ENCODERS, Encoder
+from l2s.encoders.pretrained import Pretrained
 from l2s.files.store import Model, Store
 from l2s.policies.base import POLICIES, Policy, PolicySpec
 from l2s.policies.predictor import Ensemble
@@ -36,6 +38,16 @@ def policy_family(task: Task, kind: type[Policy], named: Any) -> str:
     return next((name for name in names if name in task.policies()), names[0])
 
 
+def load_encoder(named: Any) -> Encoder:
+    """As the registry finds it; any other name, and any folder, is a pretrained model."""
+    if isinstance(named, str | Path) and str(named) not in ENCODERS.installed():
+        if Path(named).is_dir():
+            return Pretrained(str(Path(named).resolve()))
+        if not re.search(r":|\.py$", str(named), re.IGNORECASE) and not Path(f"{named}.py").is_file():
+            return Pretrained(str(named))
+    return ENCODERS.load(named)
+
+
 def stored_task(store: Store, named: Any) -> Task:
     """A run's task, with the run's options."""
     record = store.record()
@@ -52,7 +64,8 @@ def stored_policy(store: Store, task: Task, named: Mapping[str, Any]) -> PolicyS
         raise UserError(f"{store.path} was trained with the policy {record['policy']!r}.")
     kind = policy_class(task, policy or record["policy"])
     if kind.takes_encoder:
-        found = ENCODERS.recorded(record.get("encoder", DEFAULT_ENCODER), named.get("encoder"), store.path)
+        given = named.get("encoder") and load_encoder(named["encoder"])
+        found = ENCODERS.recorded(record.get("encoder", DEFAULT_ENCODER), given, store.path)
         encoder = changed(ENCODERS.load(found), record["settings"].get("encoder", {}))
     return PolicySpec(kind, changed(kind.options, record["settings"]["policy"]), encoder)
 

@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 
 from l2s.algorithms.base import ALGORITHMS, Algorithm
 from l2s.config.flags import Flags
-from l2s.config.parts import DEFAULT_ENCODER, policy_class, policy_family, policy_name
+from l2s.config.parts import DEFAULT_ENCODER, load_encoder, policy_class, policy_family, policy_name
 from l2s.config.references import DEMONSTRATIONS, resolve_reference
 from l2s.config.settings import Settings, by_every_key, prefixed
 from l2s.core.errors import UserError, unknown
@@ -27,6 +27,7 @@ _EPOCHS = 5
 class Training:
     batch: Size = 32  # the examples between two updates
     chunk: Size = 32  # the examples in one unit of work; Ray actors share out a batch's chunks
+    tokens: Size | None = None  # fill a chunk to this many tokens instead; a batch keeps its number of chunks
     reference_noise: Probability = 0.0  # the probability that the reference errs
     patience: Size | None = None  # stop after this many epochs without a better score on dev
     scale_costs: bool = True  # divide regrets by their typical size, so that the loss's unit does not matter
@@ -126,11 +127,12 @@ class Setup:
             ALGORITHMS.family(type(self.algorithm)),
             policy_family(self.task, self.policy.kind, self.flags.policy),
         )
-        if not (chosen := self.task.data_defaults(examples, *families)):
+        own = self.policy.kind.defaults(len(examples), self.policy.encoder, self.flags.device)
+        if not (chosen := {**self.task.data_defaults(examples, *families), **own}):
             return self
         setup = resolve_leniently(self.asked, chosen)[0]
         if setup.task.options != self.task.options:  # the other choices may depend on those
-            chosen = setup.task.data_defaults(examples, *families)
+            chosen = {**setup.task.data_defaults(examples, *families), **own}
             setup = resolve_leniently(self.asked, chosen)[0]
         budget = {"epochs": setup.flags.epochs, "minutes": setup.flags.minutes}
         values = setup.settings() | budget
@@ -166,16 +168,18 @@ def resolve_leniently(
     settings, chosen = Settings(asked.settings), dict(chosen or {})
     if asked.epochs or asked.minutes:  # then the user's budget is used up
         chosen.pop("patience", None)
+    if {"batch", "run.batch", "chunk", "run.chunk"} & asked.settings.keys():
+        chosen.pop("tokens", None)
+    named_encoder = load_encoder(asked.encoder or DEFAULT_ENCODER)
     task, flags = resolve_reference(TASKS.load(asked.task), asked)
     generated, inherited = flags.data is None and flags.train is None, _inherited(flags, task)
-    implied = task.implied_options(
-        generated, {**asked.settings, "policy": flags.policy, "reference": flags.reference}
-    )
+    parts = {"policy": flags.policy, "reference": flags.reference, "pretrained": named_encoder.pretrained}
+    implied = task.implied_options(generated, {**asked.settings, **parts})
     layers = task.option_defaults(generated), implied, chosen, inherited
     task = task._having(options=settings.take("task", task.options, *layers))
 
     algorithm = ALGORITHMS.load(algo := flags.algo or task.default_algo())
-    kind = policy_class(task, flags.policy or next(iter(task.policies())))
+    kind = policy_class(task, flags.policy or _default_policy(task, asked.encoder))
     own = task.defaults(
         ALGORITHMS.family(type(algorithm)), policy_family(task, kind, flags.policy), generated
     )
@@ -195,7 +199,10 @@ def resolve_leniently(
     objective = take("objective", OBJECTIVES.load(choice), choice)
     training, limits, encoder = take("run", Training()), take("run", Limits()), None
     if kind.takes_encoder:
-        encoder = take("encoder", ENCODERS.load(flags.encoder or DEFAULT_ENCODER), flags.encoder)
+        # A bare default such as `lr` is the policy's, and a model that the user named is no default.
+        defaults = {key: value for key, value in defaults.items() if key not in names(policy_options)}
+        inherited.pop("encoder.model" if getattr(named_encoder, "model", None) else "", None)
+        encoder = take("encoder", named_encoder, flags.encoder)
     reference = _reference(task, flags.reference, algorithm)
     if reference is None:
         algorithm = changed(algorithm, dict.fromkeys(algorithm.reference_settings or (), 0))
@@ -212,6 +219,12 @@ def resolve_leniently(
             else _whose(key, setup)
         )
     return setup, idle | given_but_unused(setup)
+
+
+def _default_policy(task: Task, encoder: Any) -> str:
+    """The task's first, or with --encoder its first that takes one."""
+    suitable = (name for name in task.policies() if not encoder or policy_class(task, name).takes_encoder)
+    return next(suitable, next(iter(task.policies())))
 
 
 def given_but_unused(setup: Setup, in_space: Mapping[str, str] | None = None) -> dict[str, str]:

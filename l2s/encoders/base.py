@@ -1,8 +1,9 @@
 """The contract of an encoder."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 from l2s.core.registry import Registry
 
@@ -14,12 +15,28 @@ if TYPE_CHECKING:
 class Encoder(ABC):
     """The part of a network that puts tokens in context. Its fields are its settings."""
 
+    pretrained: ClassVar[bool] = False
+    """If so, policies and tasks choose the defaults that suit fine-tuning."""
+
+    def fit(self, earlier: Mapping[str, Any]) -> Mapping[str, Any]:
+        """What the run must store for it besides weights, by names that start with `encoder.`.
+
+        `earlier` holds what the run of `--init-from` stored.
+        """
+        return {}
+
+    def with_fitted(self, fitted: Mapping[str, Any]) -> Self:
+        """The encoder whose `build` is called, given what `fit` returned."""
+        return self
+
     @abstractmethod
     def build(self, inputs: int, width: int, layers: int, dropout: float) -> "nn.Module":
         """A new module, with the sizes that the policy's settings give.
 
         It is called with the policy's embeddings [B, T, inputs], the lengths [B], and an iterable of each
         row's tokens as strings. It returns vectors [B, T, width], in which padding must not affect a token's.
+        A submodule with a method `load_pretrained` has it called once before training, and learns at the peak
+        rate in its attribute `lr`, if it has one.
         """
 
 

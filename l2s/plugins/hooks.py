@@ -22,6 +22,9 @@ PARAMETERS = {
     "key": ("input", "state"),
     "step_loss": ("input", "target", "state", "action"),
     "cost_to_go": ("input", "target", "state"),
+    "tokens": ("input",),
+    "positions": ("input", "state"),
+    "mark": ("input", "state"),
     "skip": ("input", "state", "skipped", "later"),
 }
 

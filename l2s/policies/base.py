@@ -65,11 +65,16 @@ class Policy(ABC):
     ) -> None:
         """An untrained policy for a fitted task."""
         self.task, self.options, self.fitted, self.device = task, options, fitted, device
-        self.encoder = encoder
+        self.encoder = encoder.with_fitted(fitted) if encoder else encoder
 
     @classmethod
     def fit(cls, task: Task, inputs: Sequence[Any], earlier: Mapping[str, Any]) -> Mapping[str, Any]:
         """What it takes from the encoded training inputs, as `Task.fit` does, going on from `earlier`."""
+        return {}
+
+    @classmethod
+    def defaults(cls, examples: int, encoder: Encoder | None, device: str) -> Mapping[str, Any]:
+        """Settings that suit this encoder and device, for so many examples. They go before the task's."""
         return {}
 
     @classmethod
@@ -91,6 +96,10 @@ class Policy(ABC):
         finally:
             if before:
                 cls.use_threads(before)
+
+    def load_pretrained(self) -> None:
+        """Called once before training from scratch, to fetch the weights that do not start at random."""
+        return
 
     @abstractmethod
     def weights(self) -> Weights:
@@ -127,6 +136,11 @@ class PolicySpec:
     kind: type[Policy]
     options: Any
     encoder: Encoder | None = None
+
+    def fit(self, task: Task, inputs: Sequence[Any], earlier: Mapping[str, Any]) -> Mapping[str, Any]:
+        """What the encoder and the policy need before they are built."""
+        own = self.encoder.fit(earlier) if self.encoder else {}
+        return {**self.kind.fit(task, inputs, earlier), **own}
 
     def build(self, task: Task, fitted: Mapping[str, Any], seed: int = 0, device: str = "cpu") -> Policy:
         return self.kind(task, self.options, fitted, seed, device, self.encoder)

@@ -2,7 +2,8 @@
 
 import copy
 from abc import abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -13,10 +14,12 @@ from torch import Tensor, nn
 from l2s.core.arrays import Array, Weights, nested, within
 from l2s.core.errors import UserError
 from l2s.core.options import NonNegative, Positive, Share
+from l2s.encoders.base import Encoder
 from l2s.objectives.base import Objective
 from l2s.policies.base import Learner, Policy
 
 _RAMP = 0.03  # the learning rate's warm-up, as a fraction of the schedule
+_OWN_RAMP = 0.1  # that of a module with its own rate, which is pretrained and waits for the rest
 _CLIP = 5.0
 
 
@@ -37,9 +40,22 @@ class NetworkPolicy(Policy):
         self, task: Any, options: Any, fitted: Mapping[str, Any], seed: int, device: str, encoder: Any = None
     ) -> None:
         super().__init__(task, options, fitted, seed, device, encoder)
-        with torch.random.fork_rng(devices=[]):
-            torch.manual_seed(seed)
+        with seeded(seed):
             self.network = self.build().to(_present(device)).eval()
+
+    @classmethod
+    def defaults(cls, examples: int, encoder: Encoder | None, device: str) -> Mapping[str, Any]:
+        if not (encoder and encoder.pretrained):
+            return {}
+        # Fine-tuning needs several hundred updates, and few epochs of a large set.
+        epochs = min(max(round((80_000 / examples) ** 0.5), 2), 20)
+        tokens = min(max(examples // 6, 100), 500 if device == "cpu" else 1500) // 50 * 50
+        return {"epochs": epochs, "tokens": tokens, "lr": 2e-3, "average": 0.0}
+
+    def load_pretrained(self) -> None:
+        for module in self.network.modules():
+            if callable(load := getattr(module, "load_pretrained", None)):
+                load()
 
     @abstractmethod
     def build(self) -> Any:
@@ -89,28 +105,32 @@ class NetworkLearner(Learner):
         self.network: nn.Module = policy.network
         self.parameters = list(self.network.parameters())
         self.optimiser = torch.optim.AdamW(
-            self.parameters, betas=(0.9, 0.98), weight_decay=policy.options.weight_decay, fused=True
+            _groups(self.network, policy.options.lr),
+            betas=(0.9, 0.98),
+            weight_decay=policy.options.weight_decay,
+            fused=True,
         )
-        self.average = {name: value.clone() for name, value in self.network.state_dict().items()}
+        averaged = self.network.state_dict() if policy.options.average else {}
+        self.average = {name: value.clone() for name, value in averaged.items()}
         self.steps = 0
 
     def update(
         self, prepared: Sequence[Any], progress: Callable[[float], float], rng: np.random.Generator
     ) -> float:
         minibatches = self.policy.minibatches(prepared, rng)
-        torch.manual_seed(int(rng.integers(2**62)))
-        self.network.train()
-        total = 0.0
-        for number, minibatch in enumerate(minibatches):
-            total += self._step(minibatch, progress((number + 0.5) / len(minibatches)))
+        with seeded(int(rng.integers(2**62)), self.policy.device):
+            self.network.train()
+            values = [
+                self._step(minibatch, progress((number + 0.5) / len(minibatches)))
+                for number, minibatch in enumerate(minibatches)
+            ]
         self.network.eval()
-        return total / max(len(minibatches), 1)
+        return sum(map(float, values)) / max(len(values), 1)  # only now does it wait for the device
 
-    def _step(self, minibatch: Any, done: float) -> float:
+    def _step(self, minibatch: Any, done: float) -> Any:
         options = self.policy.options
-        self.optimiser.param_groups[0]["lr"] = options.lr * max(
-            0, min(done / _RAMP, (1 - done) / (1 - _RAMP))
-        )
+        for group in self.optimiser.param_groups:
+            group["lr"] = group["peak"] * max(0, min(done / group["ramp"], (1 - done) / (1 - group["ramp"])))
         self.policy.anneal(done)
         value = self.policy.objective(minibatch, self.objective)
         value.backward()
@@ -119,22 +139,27 @@ class NetworkLearner(Learner):
         self.optimiser.zero_grad()
         self.steps += 1
         keep = min(options.average, self.steps / (self.steps + 9))  # forget the random start quickly
-        for name, current in self.network.state_dict().items():
+        for name, current in self.network.state_dict().items() if self.average else ():
             if current.is_floating_point():
                 self.average[name].lerp_(current, 1 - keep)
             else:
                 self.average[name].copy_(current)
-        return float(value.detach())
+        return value.detach()
 
     def averaged(self) -> Weights:
-        return {name: value.cpu().numpy().copy() for name, value in self.average.items()}
+        tensors = self.average or self.network.state_dict()
+        return {name: value.to("cpu", copy=True).numpy() for name, value in tensors.items()}
 
     def state(self) -> Weights:
         moments = {
             f"adam{index}": {name: value.cpu().numpy() for name, value in values.items()}
             for index, values in self.optimiser.state_dict()["state"].items()
         }
-        parts = {"current": self.policy.weights(), "average": self.averaged(), **moments}
+        parts = {
+            "current": self.policy.weights(),
+            "average": self.averaged() if self.average else {},
+            **moments,
+        }
         return {"steps": np.array([self.steps]), **nested(parts)}
 
     def restore(self, state: Weights) -> None:
@@ -147,6 +172,32 @@ class NetworkLearner(Learner):
             if (values := within(f"adam{index}", state))
         }
         self.optimiser.load_state_dict({**self.optimiser.state_dict(), "state": moments})
+
+
+def _groups(network: nn.Module, lr: float) -> list[dict[str, Any]]:
+    """The optimiser's parameter groups: one for each submodule with a rate of its own, after the rest."""
+    own = [
+        {"params": list(module.parameters()), "peak": module.lr, "ramp": _OWN_RAMP}
+        for module in network.modules()
+        if hasattr(module, "load_pretrained") and hasattr(module, "lr")
+    ]
+    taken = {id(parameter) for group in own for parameter in group["params"]}  # type: ignore[union-attr]
+    rest = [parameter for parameter in network.parameters() if id(parameter) not in taken]
+    return [{"params": rest, "peak": lr, "ramp": _RAMP}, *own]
+
+
+@contextmanager
+def seeded(seed: int, device: str = "cpu") -> Iterator[None]:
+    """Seeds torch's generators for the CPU and the device, and then puts them back as the caller had them."""
+    place = torch.device(device)
+    on_device = place.type != "cpu"
+    with torch.random.fork_rng([place] * on_device, device_type=place.type):
+        torch.default_generator.manual_seed(seed)
+        if on_device:
+            torch.get_device_module(place).set_rng_state(
+                torch.Generator(place).manual_seed(seed).get_state(), place
+            )
+        yield
 
 
 def _fill(tensors: Mapping[str, Tensor], weights: Weights) -> None:

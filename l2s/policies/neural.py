@@ -21,6 +21,7 @@ from l2s.core.scorer import ListScorer
 from l2s.core.space import States
 from l2s.core.task import Task
 from l2s.core.views import Positioned
+from l2s.encoders.base import Encoder
 from l2s.objectives.base import Objective
 from l2s.policies.network import NetworkOptions, NetworkPolicy
 from l2s.policies.token_network import UNKNOWN, Text, TokenNetwork, Vocabulary
@@ -70,6 +71,15 @@ class Neural(NetworkPolicy):
             "positions": space.positions(start[~space.final(start)][:1]).shape[1],
         }
 
+    @classmethod
+    def defaults(cls, examples: int, encoder: Encoder | None, device: str) -> Mapping[str, Any]:
+        if encoder and encoder.pretrained:
+            sizes = {"policy.layers": 1, "embedding": 32, "hidden": 256, "dropout": 0.15}
+            return {**super().defaults(examples, encoder, device), **sizes}
+        # A GPU takes as long for a small batch as for a large one, but an epoch needs its updates.
+        size = min(examples // 100, 256)
+        return {"batch": size, "chunk": size} if device != "cpu" and size > 32 else {}
+
     def build(self) -> TokenNetwork:
         self.vocabulary = Vocabulary(self.fitted["vocabularies"])
         return TokenNetwork(
@@ -113,6 +123,8 @@ class Neural(NetworkPolicy):
             first, label = self.tensor(minibatch.labelled, torch.long).unbind(1)
             scores = self.network.label_scores(table, self.tensor(minibatch.label_rows), first)
             total = total + cross_entropy(scores, label, reduction="sum")
+        if self.encoder.pretrained:  # then all batches have about as many tokens
+            return total / len(minibatch.text.word)
         # Batches hold inputs of like length, so a mean over tokens would favour those of short inputs.
         return total / len(minibatch.text.lengths)
 
@@ -186,10 +198,10 @@ def _head(table: Floats, rows: Ints, weights: Floats, offsets: Floats, legal: In
                 hidden[unit] += table[row, unit]
         for unit in range(width):
             hidden[unit] = max(hidden[unit], np.float32(0))
-        for action in range(legal.shape[1]):
-            if legal[state, action] >= 0:
+        for column, action in enumerate(legal[state]):
+            if action >= 0:
                 score = offsets[action]
                 for unit in range(width):
                     score += hidden[unit] * weights[action, unit]
-                scores[state, action] = score
+                scores[state, column] = score
     return scores

@@ -75,6 +75,7 @@ class TokenNetwork(nn.Module):
         words, characters, *tags = vocabulary.sizes
         size, hidden, width = options.embedding, options.hidden, options.width + options.width % 2
         self.positions = positions
+        self.reads_words = not encoder.pretrained  # beside one, an embedding would only memorise the words
         counts = torch.tensor([0] * _RESERVED + [*vocabulary.counts[0].values()])
         self.register_buffer("unknown_rate", _RARITY / (_RARITY + counts), persistent=False)
         self.words, self.characters = _table(words, size), _table(characters, _CHARACTER_SIZE, 1.0)
@@ -95,7 +96,7 @@ class TokenNetwork(nn.Module):
         )
         if not len(word):
             return torch.cat([self.absent, *self.marks])
-        ids = words[word]
+        ids = words[word] * self.reads_words
         if self.training:
             ids = ids.masked_fill(torch.rand_like(ids, dtype=torch.float) < self.unknown_rate[ids], UNKNOWN)
         parts = [self.words(ids), self._spell(spellings).index_select(0, word)]

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from l2s.config.parts import stored_ensemble, stored_policy, stored_task
+from l2s.config.parts import DEFAULT_ENCODER, stored_ensemble, stored_policy, stored_task
 from l2s.config.setup import Setup
 from l2s.core.arrays import Weights
 from l2s.core.errors import UserError, returned
@@ -61,11 +61,18 @@ def fit_policy(setup: Setup, collector: Collector, earlier: Earlier) -> Policy:
             f"The policy {flags.policy} needs a {needed.__name__} space, which this task lacks. "
             f"Choose from: {', '.join(task.policies())}."
         )
-    fitted = as_stored(setup.policy.kind.fit(task, inputs, start.policy if start else {}))
+    if flags.init_from:
+        record = {"encoder": flags.encoder and DEFAULT_ENCODER} | Store(flags.init_from).record()
+        for part in ("policy", "encoder"):
+            if record[part] != getattr(flags, part):
+                raise UserError(
+                    f"{flags.init_from} has the {part} {record[part]}, not {getattr(flags, part)}."
+                )
+    fitted = as_stored(setup.policy.fit(task, inputs, start.policy if start else {}))
     policy = setup.policy.build(task, fitted, flags.seed, flags.device)
-    if start and flags.init_from:
-        if (trained := Store(flags.init_from).record()["policy"]) != flags.policy:
-            raise UserError(f"{flags.init_from} has the policy {trained}, not {flags.policy}.")
+    if not start:
+        policy.load_pretrained()
+    else:
         # Tables may grow with the vocabulary, so sizes are compared at the earlier one.
         earlier_task = task._having(fitted=start.task)
         alike = setup.policy.build(earlier_task, start.policy)
@@ -105,5 +112,5 @@ def _teaching(setup: Setup, task: Task, examples: Sequence[Example], store: Stor
     spec = stored_policy(
         store, task, {part: own[part] for part in own if record.get(part) == getattr(setup.flags, part)}
     )
-    fitted = as_stored(spec.kind.fit(task, [example.input for example in examples], model.policy))
+    fitted = as_stored(spec.fit(task, [example.input for example in examples], model.policy))
     return Predictor(task, stored_ensemble(model, spec.build(task, fitted, 0, setup.flags.device)))

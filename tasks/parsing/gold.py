@@ -15,7 +15,7 @@ from l2s.tasks.parsing.trees import Tree, is_buildable
 
 def _heads(trees: Sequence[Tree]) -> Ints:
     """All true heads in a row, with -1 for each ROOT and one more at the end for an empty buffer."""
-    return np.array([*(head for tree in trees for head, _ in [(-1, ""), *tree]), -1], np.int32)
+    return np.array([*(head for tree in trees for head, *_ in [(-1, ""), *tree]), -1], np.int32)
 
 
 class WrongHeads(Loss):
@@ -35,13 +35,20 @@ class TreeReference(Reference):
     def __init__(self, space: ParseSpace, trees: Sequence[Tree], ids: Mapping[str, int]) -> None:
         self.space, self.trees, self.heads = space, trees, _heads(trees)
         self.relations = np.array(
-            [ids.get(name, -1) for tree in trees for _, name in [(0, ""), *tree]], np.int32
+            [ids.get(word[1], -1) for tree in trees for word in [(0, ""), *tree]], np.int32
         )
+        tags = {tag: number for number, tag in enumerate(space.tags)}
+        words = [word for tree in trees for word in [(0, "", ""), *tree]] if tags else []
+        self.tags = np.array([*(tags.get(word[2], -1) for word in words), -1], np.int32)
 
     def teach(self, states: States, actions: Ints) -> Ints:
         child, head = self.space.arcs(states, actions)
         at = self.space.base(states) + child
-        return np.where((head > 0) & (head == self.heads[at]), self.relations[at], -1)
+        labels = np.where((head > 0) & (head == self.heads[at]), self.relations[at], -1)
+        if not self.space.tags:
+            return labels
+        shifted = self.space.base(states) + states.data[:, 0, WORD]
+        return np.where(actions[:, 0] == SHIFT, self.tags[shifted], labels)
 
 
 class Bad(TreeReference):
@@ -98,7 +105,7 @@ class Optimal(TreeReference):
 
     @cached_property
     def _buildable(self) -> Bools:
-        return np.array([is_buildable([head for head, _ in tree]) for tree in self.trees])
+        return np.array([is_buildable([head for head, *_ in tree]) for tree in self.trees])
 
     @cached_property
     def _last_child(self) -> Ints:

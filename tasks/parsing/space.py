@@ -1,9 +1,12 @@
-"""The parser's search space. An action is a move, and the relation of the arc that it makes."""
+"""The parser's search space. An action is a move, and the relation of the arc that it makes.
+
+A parser that also tags gives each shift a label too: the tag of the word that it shifts.
+"""
 
 from collections.abc import Sequence
 from functools import cached_property
 from itertools import pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -40,9 +43,11 @@ class Encoded(NamedTuple):
 class ParseSpace(Featured, Positioned):
     marks = (SIDE * SIDE, SIDE * SIDE, SIDE * SIDE, 8, 8)  # the first five COUNTS
 
-    def __init__(self, inputs: Sequence[Encoded], relations: Sequence[str], root: str) -> None:
-        self.inputs, self.relations, self.root = inputs, relations, root
-        self.slots = (3, len(relations))
+    def __init__(
+        self, inputs: Sequence[Encoded], relations: Sequence[str], root: str, tags: Sequence[str] = ()
+    ) -> None:
+        self.inputs, self.relations, self.root, self.tags = inputs, relations, root, tags
+        self.slots = (3, max(len(relations), len(tags)))
         self.lengths = np.array([len(item.sentence.words) for item in inputs], np.int32)
         self.bases = starts_of(self.lengths + 1)
         self.step_bound = 2 * int(self.lengths.max())
@@ -64,7 +69,7 @@ class ParseSpace(Featured, Positioned):
         return states.after(system.step(states.data, actions[:, 0].copy()))
 
     def takes_label(self, first: Ints) -> Bools:
-        return np.asarray(first != SHIFT)
+        return np.asarray((first != SHIFT) | bool(self.tags))
 
     def key(self, states: States) -> Ints:
         words = states.data.reshape(len(states), -1).view(np.int64)
@@ -81,7 +86,10 @@ class ParseSpace(Featured, Positioned):
             code: (code // count, self.relations[code % count] if code else self.root)
             for code in np.unique(codes).tolist()
         }
-        flat = list(map(arcs.__getitem__, codes.tolist()))
+        flat: list[Any] = list(map(arcs.__getitem__, codes.tolist()))
+        if self.tags:  # words are shifted in their order
+            tags = paths.actions[paths.actions[:, 0] == SHIFT, 1] % len(self.tags)
+            flat = [(*arc, self.tags[tag]) for arc, tag in zip(flat, tags.tolist(), strict=True)]
         return [flat[start:end] for start, end in pairwise(starts.tolist())]
 
     def describe(self, states: States) -> list[str]:
@@ -99,10 +107,9 @@ class ParseSpace(Featured, Positioned):
     def name(self, states: States, actions: Ints) -> list[str]:
         names = []
         for (move, relation), head in zip(actions.tolist(), self.arcs(states, actions)[1], strict=True):
-            label = (
-                [] if move == SHIFT else [self.root] if head == 0 else self.relations[relation : relation + 1]
-            )
-            names.append(" ".join([_MOVES[move], *label]))
+            labels = self.tags if move == SHIFT else [self.root] if head == 0 else self.relations
+            known = (labels and relation >= 0) or (move != SHIFT and head == 0)
+            names.append(_MOVES[move] + (f" {labels[relation % len(labels)]}" if known else ""))
         return names
 
     def length(self, states: States) -> Ints:
@@ -128,8 +135,8 @@ class ParseSpace(Featured, Positioned):
         counts = np.hstack([way[:, None], np.take_along_axis(counts, _ARC_COUNTS[way], axis=1)])
         return features.RELATIONS.rows(system.atoms(places, counts, self.base(states), self._traits))
 
-    def tokens(self) -> list[Sentence]:
-        return [item.sentence for item in self.inputs]
+    def tokens(self) -> list[Any]:
+        return [item.sentence[:1] if self.tags else item.sentence for item in self.inputs]
 
     def positions(self, states: States) -> Ints:
         return system.look(states.data, self.length(states))[0].take(_SEEN, axis=1) - 1

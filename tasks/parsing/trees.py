@@ -2,14 +2,15 @@
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from l2s.core.reading import Reading
 from l2s.core.task import Example
 from l2s.files import conllu
 from l2s.files.blocks import Block
 
-Tree = Sequence[tuple[int, str]]  # each word's head, from 1 and with 0 for ROOT, and its relation
+# Each word's head, from 1 and with 0 for ROOT, its relation and, if the parser tags too, its UPOS tag.
+Tree = Sequence[tuple[Any, ...]]
 
 
 class Sentence(NamedTuple):
@@ -71,7 +72,7 @@ def attachment_scores(outputs: Sequence[Tree], targets: Sequence[Tree]) -> dict[
     """UAS and LAS by the rules of CoNLL 2018: all words count, and subtypes of relations do not."""
     words = attached = labelled = 0
     for output, target in zip(outputs, targets, strict=True):
-        for (head, relation), (true_head, true_relation) in zip(output, target, strict=True):
+        for (head, relation, *_), (true_head, true_relation, *_) in zip(output, target, strict=True):
             words += 1
             if head == true_head:
                 attached += 1

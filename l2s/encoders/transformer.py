@@ -1,0 +1,133 @@
+"""The torch modules of a pretrained encoder."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from l2s.encoders import hub
+from l2s.encoders.bilstm import BiLSTM
+from l2s.encoders.pieces import Pieces, Window
+
+if TYPE_CHECKING:
+    from l2s.encoders.pretrained import Pretrained
+
+Sentences = tuple[tuple[str, ...], ...]
+
+_AT_ONCE = {"cpu": 2048, "cuda": 16384}  # pieces through the model, padding included
+_PADDING = {"cpu": 96, "cuda": 4096}  # this much padding costs more than another call of the model
+
+
+class Transformer(nn.Module):
+    """A vector for each word: the mean of its pieces' last states, or zeros if it has no piece.
+
+    Its dropout is off and its piece embeddings are fixed. So the vectors of a roll-in are those that the
+    update needs, and they are kept for it with their graph: the model runs once for each input.
+    """
+
+    def __init__(self, settings: "Pretrained", fitted: Mapping[str, Any]) -> None:
+        super().__init__()
+        self.settings, self.config, self.lr = settings, fitted["encoder.config"], settings.lr
+        self.pieces = _Shared(fitted["encoder.tokenizer"].tobytes().decode(), fitted["encoder.window"])
+        self.model = hub.empty_model(self.config).eval().requires_grad_(not settings.freeze)
+        self.model.get_input_embeddings().requires_grad_(False)
+        if isinstance(pooler := getattr(self.model, "pooler", None), nn.Module):
+            pooler.requires_grad_(False)
+        self.width = self.model.config.hidden_size
+        self._is_learning = False  # a copy that only predicts keeps no graph
+        self._kept: dict[tuple[Sentences, int], Tensor] = {}
+
+    def load_pretrained(self) -> None:
+        self.model.load_state_dict(hub.pretrained_weights(self.settings.model, self.config))
+
+    def train(self, mode: bool = True) -> "Transformer":
+        self.training = mode
+        self._is_learning |= mode
+        return self
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**super().__getstate__(), "_is_learning": False, "_kept": {}}
+
+    def forward(self, sentences: Sentences) -> Tensor:
+        """Vectors [words in all, width]."""
+        key = sentences, sum(weight._version for weight in self.parameters())
+        kept, self._kept = self._kept, {}
+        if self.training or not self._is_learning:
+            return kept[key] if key in kept else self._vectors(sentences)
+        with torch.inference_mode(False), torch.enable_grad():
+            self._kept = {key: self._vectors(sentences)}
+        return self._kept[key].detach()
+
+    def _vectors(self, sentences: Sentences) -> Tensor:
+        device, count = self.model.device, sum(map(len, sentences))
+        sums, pieces = torch.zeros(count + 1, self.width, device=device), np.zeros(count + 1, np.float32)
+        with torch.autocast(device.type, torch.bfloat16, enabled=self._in_bfloat16(device)):
+            for windows in _batches(self.pieces.windows(sentences), device.type):
+                lengths = np.array([len(window.ids) for window in windows])
+                real = np.arange(lengths.max()) < lengths[:, None]
+                ids, words = (
+                    np.full(real.shape, self.config.get("pad_token_id") or 0),
+                    np.full(real.shape, -1),
+                )
+                ids[real], words[real] = map(np.concatenate, zip(*windows, strict=True))
+                words = words.ravel() % (count + 1)  # the last row collects what belongs to no word
+                pieces += np.bincount(words, minlength=count + 1)
+                on_device = [torch.as_tensor(part, device=device) for part in (ids, real, words)]
+                states = self.model(input_ids=on_device[0], attention_mask=on_device[1].long())[0]
+                sums = sums.index_add(0, on_device[2], states.flatten(0, 1).float())
+        return (sums / torch.as_tensor(pieces.clip(1), device=device)[:, None])[:-1]
+
+    def _in_bfloat16(self, device: torch.device) -> bool:
+        if self.settings.precision != "auto":
+            return self.settings.precision == "bfloat16"
+        return has_bfloat16(device)
+
+
+def has_bfloat16(device: torch.device) -> bool:
+    """Whether the hardware multiplies in it. Where it is emulated, it is slower than float32."""
+    if device.type == "cuda":
+        return bool(torch.cuda.get_device_capability(device)[0] >= 8)
+    return device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
+
+
+class WithBiLSTM(nn.Module):
+    def __init__(
+        self, transformer: Transformer, inputs: int, width: int, layers: int, dropout: float
+    ) -> None:
+        super().__init__()
+        self.transformer, self.dropout = transformer, nn.Dropout(dropout)
+        self.norm, self.project = nn.LayerNorm(transformer.width), nn.Linear(transformer.width, width)
+        self.bilstm = BiLSTM().build(inputs + width, width, layers, dropout)
+
+    def forward(self, rows: Tensor, lengths: Tensor, words: Iterable[Sequence[str]]) -> Tensor:
+        sentences = tuple(map(tuple, words))
+        vectors = self.project(self.dropout(self.norm(self.transformer(sentences))))
+        real = np.arange(rows.shape[1]) < np.array(list(map(len, sentences)))[:, None]
+        places = torch.as_tensor(np.flatnonzero(real), device=rows.device)
+        padded = vectors.new_zeros(real.size, vectors.shape[1]).index_copy(0, places, vectors)
+        padded = padded.view(*real.shape, -1)
+        states: Tensor = padded + self.bilstm(torch.cat([rows, padded], dim=2), lengths)
+        return states
+
+
+class _Shared(Pieces):
+    """Copies of a network share it, since a large vocabulary takes a second to copy."""
+
+    def __deepcopy__(self, memo: Any) -> "_Shared":
+        return self
+
+
+def _batches(windows: Sequence[Window], device: str) -> Iterator[list[Window]]:
+    """Windows of similar length."""
+    batch: list[Window] = []
+    for window in sorted(windows, key=lambda window: len(window.ids)):
+        size = len(window.ids)
+        padding = sum(size - len(other.ids) for other in batch)
+        if batch and (size * len(batch) >= _AT_ONCE.get(device, 2048) or padding > _PADDING.get(device, 96)):
+            yield batch
+            batch = []
+        batch.append(window)
+    if batch:
+        yield batch
