@@ -1,6 +1,7 @@
 """From words to a pretrained model's pieces, in windows that it can read."""
 
 from collections.abc import Iterator, Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -50,5 +51,5 @@ class Pieces:
     def _spans(self, count: int) -> Iterator[tuple[int, int, int]]:
         """The start of each window, and the pieces that are more central in it than in any other."""
         starts = [*range(0, count - self.room, max(self.room // 2, 1)), max(count - self.room, 0)]
-        borders = [(one + other + self.room) // 2 for one, other in zip(starts, starts[1:], strict=False)]
+        borders = [(one + other + self.room) // 2 for one, other in pairwise(starts)]
         return zip(starts if count else [], [0, *borders], [*borders, count], strict=False)

@@ -1,4 +1,4 @@
-"""The settings of a pretrained Hugging Face encoder. Importing this imports neither torch nor transformers."""
+"""The settings of a pretrained Hugging Face encoder. This module imports neither torch nor transformers."""
 
 import copy
 import importlib.util

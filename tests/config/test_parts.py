@@ -197,7 +197,7 @@ class Undecorated(Lols):
         ({"algo": l2s.Algorithm}, "lacks these methods: collect"),
         ({"algo": own.Hinge}, "is no algorithm"),
         ({"objective": ANNEALED}, "defines no objective"),
-        ({"encoder": FILE}, "the linear policy has none"),
+        ({"policy": "linear", "encoder": FILE}, "the linear policy has none"),
         ({"task": "text_edit", "policy": own.WordTable}, "needs a Positioned space"),
     ],
 )
