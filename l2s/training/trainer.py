@@ -22,12 +22,12 @@ from l2s.files.store import Store
 from l2s.files.tensors import write_tensors
 from l2s.policies.predictor import Predictor
 from l2s.search.streams import stream
+from l2s.training.batches import epoch_batches
 from l2s.training.collector import ChunkResult, Job, Pool
 from l2s.training.cost_scale import CostScale
 from l2s.training.log import Log
 from l2s.training.scoring import HeldOut, Scores
 
-_SORTED_BATCHES = 32  # this many batches are drawn at once and sorted by size
 _CHECKPOINT_SECONDS = 300  # within a long epoch
 _SAMPLES, _SAMPLE_STEPS = 3, 12
 
@@ -109,7 +109,7 @@ class Trainer:
         until, algorithm = warm_up if warm_up and state.warming else (1.0, self.setup.algorithm)
         if state.warming and (epochs := self.setup.flags.epochs):
             until = min(max(round(until * epochs), 1), epochs - 1) / epochs  # whole epochs
-        batches = self._batches()
+        batches = epoch_batches(self.sizes, self.setup.training, stream("order", seed, state.passes))
         for number in range(state.stats.batches, len(batches)):
             started = cpu_time()
             jobs = [
@@ -157,18 +157,6 @@ class Trainer:
         by_epochs = (self.state.passes + of_epoch) / epochs if epochs else 0.0
         by_time = (time.monotonic() - self._origin) / (60 * minutes) if minutes else 0.0
         return min(1.0, max(by_epochs, by_time))
-
-    def _batches(self) -> list[list[Ints]]:
-        """This epoch's batches, as chunks. They are bucketed by length, so episodes end together."""
-        training, rng = self.setup.training, stream("order", self.setup.flags.seed, self.state.passes)
-        order, span = rng.permutation(len(self.sizes)), training.batch * _SORTED_BATCHES
-        order = order[np.lexsort([self.sizes[order], np.arange(len(order)) // span])]
-        batches = [order[at : at + training.batch] for at in range(0, len(order), training.batch)]
-        chunked = []
-        for number in rng.permutation(len(batches)):
-            chunks = -(-len(batches[number]) // training.chunk)
-            chunked.append([batches[number][first::chunks].copy() for first in range(chunks)])
-        return chunked
 
     def _end_epoch(self, phase_over: bool) -> None:
         state, stats = self.state, self.state.stats
