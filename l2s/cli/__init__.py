@@ -1,5 +1,6 @@
 """The `l2s` command. Commands import the framework only when they run, so that `--help` is quick."""
 
+import errno
 import os
 import sys
 
@@ -8,6 +9,8 @@ import typer
 from l2s.cli import grids, plugins, predicting, training
 from l2s.core.errors import UserError
 from l2s.core.text import printable
+
+_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS)
 
 app = typer.Typer(
     help="Learning to search: train a policy that matches a reference policy, or beats it.",
@@ -36,11 +39,17 @@ def main() -> None:
     except Exception as error:
         from l2s.plugins.hooks import plugin_failure
 
-        if (failure := plugin_failure(error)) is None:
-            raise
-        _fail(failure)
+        if failure := plugin_failure(error):
+            _fail(failure)
+        if isinstance(error, OSError) and error.errno in _NO_ROOM:
+            _fail(f"Cannot write {error.filename or 'the output'}: {error.strerror}.")
+        raise
 
 
 def _fail(cause: object) -> None:
     print(printable(f"Error: {cause}"), file=sys.stderr)
+    try:
+        print(end="", flush=True)
+    except OSError:  # Python would try again at exit, and complain
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     sys.exit(2)

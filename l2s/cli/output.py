@@ -1,9 +1,10 @@
 """What commands print."""
 
 import sys
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 from l2s.core.errors import UserError
 from l2s.core.text import number, printable
@@ -13,28 +14,44 @@ _WIDEST = 30  # a longer cell does not widen its column
 
 def write(pieces: Iterable[str], out: Path | None) -> None:
     """UTF-8 text to standard output as it comes, or to a file, which is replaced only when all is there."""
-    if out is not None:
-        from l2s.files.tensors import write_atomically
+    if out is None:
+        if sys.stdout is None:
+            raise UserError("Cannot write standard output: it is closed.")
+        shown = map(printable, pieces) if sys.stdout.isatty() else pieces
+        return _send(shown, sys.stdout.buffer, "standard output")
+    from l2s.files.tensors import replacing
 
-        if not out.parent.is_dir():
-            raise UserError(f"Cannot write {out}: there is no folder {out.parent}.")
-        if out.is_dir():
-            raise UserError(f"Cannot write {out}: it is a folder.")
-        content = _encoded("".join(pieces))
-        if out.is_symlink() or (
-            out.exists() and not out.is_file()
-        ):  # such as /dev/stdout: not ours to replace
-            out.write_bytes(content)
-        else:
-            write_atomically(out, content)
-        return
+    if not out.parent.is_dir():
+        raise UserError(f"Cannot write {out}: there is no folder {out.parent}.")
+    if out.is_dir():
+        raise UserError(f"Cannot write {out}: it is a folder.")
+    # A link, a device or a pipe, such as /dev/stdout, is not ours to replace.
+    in_place = out.is_symlink() or (out.exists() and not out.is_file())
+    pieces = list(pieces) if in_place and out.is_file() else pieces  # a fault must not cost the old content
+    with nullcontext(out) if in_place else replacing(out) as path:
+        with _writing(out):
+            file = path.open("wb", buffering=0)
+        with file:
+            _send(pieces, file, out)
+
+
+def _send(pieces: Iterable[str], file: BinaryIO, name: object) -> None:
     for piece in pieces:
-        sys.stdout.buffer.write(_encoded(printable(piece) if sys.stdout.isatty() else piece))
-        sys.stdout.buffer.flush()
+        left = memoryview(piece.encode(errors="backslashreplace"))  # JSON can bring in half a character
+        with _writing(name):
+            while left:  # without a buffer, as under PYTHONUNBUFFERED, a write may take only a part
+                left = left[file.write(left) :]
+            file.flush()
 
 
-def _encoded(text: str) -> bytes:
-    return text.encode(errors="backslashreplace")  # JSON can bring in half a character, as an escape
+@contextmanager
+def _writing(name: object) -> Iterator[None]:
+    try:
+        yield
+    except BrokenPipeError:  # the reader has had enough, as `head` does
+        raise
+    except OSError as error:
+        raise UserError(f"Cannot write {name}: {error.strerror}.") from None
 
 
 def score_table(rows: Mapping[str, Mapping[str, float]]) -> str:

@@ -1,10 +1,12 @@
 """Array types, the decorators of compiled kernels, and a few operations on arrays."""
 
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
+from numba.core.caching import FunctionCache
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
@@ -21,18 +23,32 @@ def kernel(function: _F) -> _F:
 
     Keep kernels that call each other in one file: the cache does not notice a change in another file.
     """
-    return cast(_F, numba.njit(cache=True, error_model="numpy")(function))
+    return _cached(function)
 
 
 def summing_kernel(function: _F) -> _F:
     """A kernel whose sums may be reordered, which lets dot products use vector instructions."""
-    return cast(_F, numba.njit(cache=True, error_model="numpy", fastmath={"reassoc", "nsz"})(function))
+    return _cached(function, fastmath={"reassoc", "nsz"})
 
 
 def inlined_kernel(function: _F) -> _F:
     """A part of a kernel, compiled into its callers. Python cannot call it, and it must never meet a NaN."""
     options: Any = {"forceinline": True, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
     return cast(_F, numba.njit(error_model="numpy", fastmath={"nnan", "nsz"}, **options)(function))
+
+
+class _OptionalCache(FunctionCache):
+    def save_overload(self, *compiled: Any) -> None:
+        with suppress(OSError):  # a full disk
+            super().save_overload(*compiled)
+
+
+def _cached(function: _F, **options: Any) -> _F:
+    """As `cache=True`, which fails where nothing can be written. Then each process compiles for itself."""
+    compiled: Any = numba.njit(error_model="numpy", **options)(function)
+    with suppress(RuntimeError):
+        compiled._cache = _OptionalCache(function)
+    return cast(_F, compiled)
 
 
 def starts_of(lengths: Any) -> Ints:

@@ -4,7 +4,7 @@ import json
 import os
 import zlib
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -31,9 +31,11 @@ def replacing(path: Path) -> Iterator[Path]:
             os.fsync(file.fileno())
         partial.replace(path)
     except (OSError, safetensors.SafetensorError) as error:
-        partial.unlink(missing_ok=True)
         cause = getattr(error, "strerror", None) or error
         raise UserError(f"Cannot write {path}: {cause}. What was saved before is intact.") from None
+    finally:
+        with suppress(OSError):
+            partial.unlink()
 
 
 def write_atomically(path: Path, content: bytes) -> None:
