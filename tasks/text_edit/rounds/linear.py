@@ -25,6 +25,10 @@ class Features:
         views, starts = positions.views, positions.starts
         return _of_slots(views, starts, tags, slots, owners, self.parts, self.templates, self.tag_templates)
 
+    def of_states(self, data: Ints, rows: Ints, columns: Ints, features: Array) -> Array:
+        """Features [M, 10] of what has been decided around the slots (rows, columns) of states [N, S]."""
+        return _of_states(data, rows, columns, features, len(self.templates))
+
 
 @kernel
 def _mix(state: int, value: int) -> int:
@@ -68,14 +72,12 @@ def _of_slots(
 
 
 @kernel
-def state_features(data: Ints, rows: Ints, columns: Ints, features: Array, crossed: int) -> Array:
-    """Features [M, 10] of what has been decided around the slots (rows, columns) of states [N, S].
-
-    They are crossed with the slot's own `features` [M, F] in the first column or in column `crossed`.
-    """
+def _of_states(data: Ints, rows: Ints, columns: Ints, features: Array, tagged: int) -> Array:
+    """Crossed with the slot's own `features` [M, F]: the first, and the first with tags or else the second."""
     found, width = np.zeros((len(rows), _STATE_FEATURES), np.uint32), data.shape[1]
     for pair, column in enumerate(columns):
         state, own, token = data[rows[pair]], found[pair], features[pair, 0]
+        crossed = tagged if tagged < features.shape[1] and features[pair, tagged] else 1
         for side, step in enumerate((-1, 1)):
             near = state[column + step] if 0 <= column + step < width else UNDECIDED
             far = state[column + 2 * step] if 0 <= column + 2 * step < width else UNDECIDED

@@ -26,7 +26,7 @@ from l2s.tasks.text_edit.rounds.inventory import KEEP, Encoded, Inventory, Posit
 from l2s.tasks.text_edit.rounds.lexicon import Lexicon
 from l2s.tasks.text_edit.rounds.network import Network, ParallelOptions, kept_by_dropout, log_softmax
 from l2s.tasks.text_edit.rounds.scorer import ParallelScorer
-from l2s.tasks.text_edit.rounds.space import KEPT, UNDECIDED, Rounds
+from l2s.tasks.text_edit.rounds.space import KEPT, UNDECIDED, Rounds, decided
 
 _SHIFT = 11  # a view's hash without this many bits is its place in the table of ids
 _MOST_VIEWS = 16_000
@@ -119,12 +119,6 @@ class ParallelEditor(NetworkPolicy):
         """The slots whose probability of needing an edit is at least this."""
         return np.asarray((logits.detach().flatten().sigmoid() >= least).cpu().numpy())
 
-    def state_features(self, data: Ints, rows: Ints, columns: Ints, features: Array) -> Array:
-        with_tags = len(self.inventory.templates)
-        return linear.state_features(
-            data, rows, columns, features, with_tags if features.shape[1] > with_tags else 1
-        )
-
     def bind(self, space: Rounds) -> ParallelScorer:
         return ParallelScorer(self, space)
 
@@ -168,12 +162,12 @@ class ParallelEditor(NetworkPolicy):
         index = self.tensor(at)
         log_p = first.take(index[:, None] * first.shape[1] + chosen)
         total = value(log_p) + self._smoothing(first, candidates).index_select(0, index).sum()
-        unsure = best[at] < np.log(_SURE * (1 - self.options.smoothing))
+        unsure, known = best[at] < np.log(_SURE * (1 - self.options.smoothing)), decided(states, starts)
         if self.options.second_pass:  # as in prediction, it spares the slots that the first pass is sure of
             guesses = np.full(row.shape, KEEP)
             guesses[places] = edits[np.arange(len(slots)), guessed]
-            current = np.where(states.data == UNDECIDED, guesses[states.example], states.data - 1)
-            parts = current, states.data > 0, rows[unsure], columns[unsure]
+            current = np.where(known == UNDECIDED, guesses[states.example], known - 1)
+            parts = current, known > 0, rows[unsure], columns[unsure]
             index, among = self.tensor(at[unsure]), self.tensor(unsure.nonzero()[0])
             hidden = network.second(
                 hidden.index_select(0, index), *(self.tensor(one, torch.long) for one in parts)
@@ -183,13 +177,13 @@ class ParallelEditor(NetworkPolicy):
             total = total + self._smoothing(second, candidates[index]).sum()
         if self.options.linear:
             right = matches[np.arange(len(at)), minibatch.regrets.argmin(axis=1)[rows]]
-            untouched = (states.data == UNDECIDED).sum(axis=1) == np.diff(starts)[states.example]
+            untouched = ~known.any(axis=1)
             wanted = right.any(axis=1) & (unsure | untouched[rows])
             order = torch.randperm(len(at)).numpy()
             order = order[wanted[order]]
             features = self.features.of_slots(positions, tags, slots, owners)[at[order]]
             if self.options.second_pass:
-                of_state = self.state_features(states.data, rows[order], columns[order], features)
+                of_state = self.features.of_states(known, rows[order], columns[order], features)
                 features = np.hstack([features, of_state])
             features *= kept_by_dropout(features.shape, self.options.dropout).numpy()
             minibatch.for_linear = features, edits[at[order]], notes[at[order]], right[order].argmax(axis=1)

@@ -13,7 +13,7 @@ from l2s.core.scorer import Scorer, draw
 from l2s.core.space import States
 from l2s.tasks.text_edit.rounds import linear
 from l2s.tasks.text_edit.rounds.inventory import KEEP
-from l2s.tasks.text_edit.rounds.space import KEPT, UNDECIDED, Rounds
+from l2s.tasks.text_edit.rounds.space import KEPT, UNDECIDED, Rounds, decided
 
 if TYPE_CHECKING:
     from l2s.tasks.text_edit.rounds.policy import ParallelEditor
@@ -129,12 +129,13 @@ class ParallelScorer(Scorer):
         if not len(unsure):
             return slots
         rows, columns, at, edits = rows[unsure], columns[unsure], at[unsure], slots.edits[unsure]
-        current = np.where(states.data == UNDECIDED, first.guesses[states.example], states.data - 1)
+        known = decided(states, self.space.starts)
+        current = np.where(known == UNDECIDED, first.guesses[states.example], known - 1)
         if policy.options.second_pass:
-            tensors = (policy.tensor(part, torch.long) for part in (current, states.data > 0, rows, columns))
+            tensors = (policy.tensor(part, torch.long) for part in (current, known > 0, rows, columns))
             with torch.inference_mode():
                 hidden = policy.network.second(first.hidden[policy.tensor(at)], *tensors)
-            features = policy.state_features(states.data, rows, columns, first.features[at])
+            features = policy.features.of_states(known, rows, columns, first.features[at])
             scores = first.fixed[at] + self._deep(hidden, edits, first.notes[at])
             slots.log_p[unsure] = _log_softmax(
                 scores + self._wide(features, edits, np.empty((len(edits), 0), np.int32)), edits

@@ -20,6 +20,11 @@ from l2s.tasks.text_edit.tokens import Unit, split
 UNDECIDED, KEPT = 0, 1 + KEEP
 
 
+def decided(states: States, starts: Ints) -> Ints:
+    """The states [N, S] as a policy reads them: the padding, which depends on the batch, is UNDECIDED."""
+    return np.asarray(states.data * (np.arange(states.data.shape[1]) < np.diff(starts)[states.example, None]))
+
+
 class Rounds(SlottedSpace):
     def __init__(
         self, sources: Sequence[Encoded], inventory: Inventory, rounds: int, threshold: float

@@ -87,7 +87,7 @@ class SymbolEdits(Inventory):
         counts = Counter(edit for token, edits in own.items() if not _is_edge(token) for edit in edits)
         general = {KEEP, *(edit for edit, count in counts.items() if count >= _GENERAL)}
         self.allowed = [
-            general,
+            {edit for edit in general if {COPY, RECASE, MOVE, MOVE_APART} & {*self.edits[edit]}},  # if unseen
             *({*edits, *([KEEP] if _is_edge(token) else general)} for token, edits in own.items()),
         ]
         self.rows = {token: row for row, token in enumerate(own, 1)}

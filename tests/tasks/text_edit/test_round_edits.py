@@ -115,7 +115,8 @@ def test_words_are_aligned_by_their_likeness():
 
 @given(pairs=st.lists(st.tuples(WORDS, WORDS), min_size=1, max_size=4), other=WORDS)
 def test_the_compiled_candidates_are_the_edits_that_apply(pairs, other):
-    inventory = WordEdits(WordEdits.fit([(" ".join(a), " ".join(b)) for a, b in pairs], {}))
+    fitted = WordEdits.fit([(" ".join(a), " ".join(b)) for a, b in pairs], {})
+    inventory = WordEdits(fitted | {"deletes_unseen": True})
     words = [*pairs[0][0], *other]
     positions = inventory.positions([Encoded("before"), Encoded(" ".join(words))])
     found = inventory.candidates(positions, 5 + 2 * np.arange(len(words)))[0]
@@ -138,6 +139,26 @@ def test_the_edits_of_words_reach_the_target_and_keep_untouched_spacing(source, 
     if source and target:
         assert output.startswith(spaces[0])
         assert output.endswith(spaces[len(source)])
+
+
+def candidates(inventory, text, slot):
+    (row,) = inventory.candidates(inventory.positions([Encoded(text)]), np.array([slot]))[0]
+    return [inventory.edits[edit] for edit in row if edit >= 0]
+
+
+def test_an_unseen_word_can_be_deleted_only_if_training_deletes_rare_words():
+    fillers = WordEdits(WordEdits.fit([(f"um word{n} stays", f"word{n} stays") for n in range(9)], {}))
+    assert word_edits.DELETE in candidates(fillers, "um", 1)
+    assert word_edits.DELETE not in candidates(fillers, "unseen", 1)
+    codes = WordEdits(WordEdits.fit([(f"id{n} it stays", "it stays") for n in range(9)], {}))
+    assert word_edits.DELETE in candidates(codes, "unseen", 1)
+
+
+def test_an_unseen_symbol_is_neither_deleted_nor_replaced():
+    inventory = symbols([(f"x{letter}{letter}y", f"x{letter}y") for letter in "abcdefgh"])
+    slot = len(inventory.before)
+    assert () in candidates(inventory, "x", slot)
+    assert () not in candidates(inventory, "ж", slot)
 
 
 def test_a_training_source_does_not_count_itself_as_known():

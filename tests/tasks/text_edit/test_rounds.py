@@ -78,6 +78,22 @@ def test_an_output_does_not_depend_on_its_batch(corrector):
     assert [one.score for one in alone] == pytest.approx([one.score for one in together], abs=1e-4)
 
 
+def test_a_states_scores_depend_neither_on_longer_sources_nor_on_tagged_ones(tmp_path):
+    pairs = [
+        (source if number % 2 else str(source), target)
+        for number, (source, target) in enumerate(languages.inflections(48))
+    ]
+    predictor = train(pairs, tmp_path, epochs=2)._predictor
+    found = []
+    for others in ([], ["oxybalugemin"], [Source("un", "V;PST")]):
+        space = predictor.task.make_space(predictor.task.encode(["uxban", *others]))
+        state = space.start()[:1]
+        state.data[0, 2] = KEPT
+        found.append(predictor.bind(space)[0].top(state, 3)[1])
+    assert found[1] == pytest.approx(found[0], abs=1e-4)
+    assert found[2] == pytest.approx(found[0], abs=1e-4)
+
+
 def test_a_threshold_holds_edits_back(corrector):
     assert l2s.load(corrector.path, settings={"threshold": 1}).predict(["zuzawe wavoq"]) == ["zuzawe wavoq"]
 
