@@ -87,7 +87,9 @@ def extension(path: Path) -> str:
 def _open(path: Path, stack: ExitStack, exact: bool) -> io.TextIOWrapper:
     encoding, newline = ("utf-8", "") if exact else ("utf-8-sig", None)
     if path == STDIN:
-        text = io.TextIOWrapper(sys.stdin.buffer, encoding, "surrogateescape", newline)
+        # Unbuffered: Python aborts at its exit if a thread is waiting in the buffer of `sys.stdin`.
+        stream = getattr(sys.stdin.buffer, "raw", sys.stdin.buffer)
+        text = io.TextIOWrapper(stream, encoding, "surrogateescape", newline)
         stack.callback(text.detach)
         return text
     opener = gzip.open if path.suffix.lower() == ".gz" else open

@@ -20,6 +20,7 @@ from l2s.core.reading import Reading
 from l2s.core.registry import Registry
 from l2s.core.space import Loss, Reference, Space, States
 from l2s.core.splits import find_splits
+from l2s.core.streaming import Batch
 
 if TYPE_CHECKING:
     from l2s.decoding.base import Predicts
@@ -230,10 +231,11 @@ class Task(ABC):
 
     def predict_file(self, predictor: "Predictor", path: Path, reading: Reading) -> Iterator[str]:
         """The text that `l2s predict` writes for a file. Each piece is flushed as it comes."""
-        inputs = [example.input for example in self._as_examples(self.read(path, reading))]
-        outputs = predictor.predict(inputs)
-        self.export_predictions(inputs, outputs)
-        yield "".join(map(self.format, inputs, outputs))
+        answering = self.wrap_predictor(predictor, reading.raw)
+        for inputs, text in self._input_batches(path, reading):
+            outputs = answering.predict(inputs)
+            self.export_predictions(inputs, outputs)
+            yield text(outputs)
 
     def export_predictions(self, inputs: Sequence[Any], outputs: Sequence[Any]) -> None:
         """Write whatever else `l2s predict` is asked for by `prediction_options`, such as charts."""
@@ -242,6 +244,11 @@ class Task(ABC):
     goals, vary, varies = metric_directions, augment, augments
 
     # Used by the framework
+
+    def _input_batches(self, path: Path, reading: Reading) -> Iterator[Batch]:
+        """What `l2s predict` answers, in any format. By default the whole file is one batch."""
+        inputs = [example.input for example in self._as_examples(self.read(path, reading))]
+        yield Batch(inputs, lambda outputs: "".join(map(self.format, inputs, outputs)))
 
     def _as_examples(self, items: Sequence[Any]) -> list[Example]:
         return list(map(self.accept_example, returned("read` or `generate", items, Iterable)))

@@ -33,6 +33,18 @@ def paragraphs(lines: Iterable[Line]) -> Iterator[list[Line]]:
             yield list(group)
 
 
+def passages(lines: Iterable[Line]) -> Iterator[list[Line]]:
+    """All lines, cut after each blank one, and without reading beyond it."""
+    passage: list[Line] = []
+    for line in lines:
+        passage.append(line)
+        if not line[1].strip(" \t"):
+            yield passage
+            passage = []
+    if passage:
+        yield passage
+
+
 def rewritten(lines: Sequence[Line], changes: dict[int, str]) -> str:
     """The file's text with other text on some lines."""
     return "".join((changes.get(number, line) if line.strip(" \t") else "") + "\n" for number, line in lines)

@@ -1,12 +1,15 @@
 """CoNLL-U. Only the lines of words are parsed, so that all else can be written back as it was."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 from l2s.core.reading import Reading, extension
 from l2s.core.splits import find_splits
-from l2s.files.blocks import Block, Line, paragraphs, rewritten
+from l2s.core.streaming import Entry, Piece
+from l2s.files.blocks import Block, Line, paragraphs, passages, rewritten
 
 COLUMNS = ("id", "form", "lemma", "upos", "xpos", "feats", "head", "deprel", "deps", "misc")
 ID, FORM, LEMMA, UPOS, XPOS, FEATS, HEAD, DEPREL = range(8)
@@ -56,16 +59,30 @@ def sentences(path: Path, lines: Iterable[Line], reading: Reading) -> Iterator[B
                 yield block
 
 
-def filled(
-    lines: Sequence[Line], blocks: Sequence[Block], values: Sequence[Mapping[int, Sequence[object]]]
-) -> str:
-    """The file's text with new values in some columns of each sentence."""
+def pieces(
+    path: Path,
+    lines: Iterable[Line],
+    reading: Reading,
+    as_input: Callable[[Block], Any],
+    as_columns: Callable[[Any], Mapping[int, Sequence[object]]],
+) -> Iterator[Piece]:
+    """Each sentence as an input, to be written back with the columns that its output fills."""
+
+    def text(passage: list[Line], block: Block, output: Any) -> str:
+        return _filled(passage, block, as_columns(output))
+
+    for passage in passages(lines):
+        if block := next(sentences(path, passage, reading), None):
+            yield Entry(as_input(block), partial(text, passage, block), len(block.rows))
+        else:
+            yield _filled(passage, Block([], []), {})
+
+
+def _filled(passage: Sequence[Line], block: Block, columns: Mapping[int, Sequence[object]]) -> str:
     changes = {}
-    for block, columns in zip(blocks, values, strict=True):
-        for word, (number, row) in enumerate(zip(block.numbers, block.rows, strict=True)):
-            cells = row.copy()
-            for index, column in columns.items():
-                cells[index] = str(column[word])
-            changes[number] = "\t".join(cells)
-    unended = bool(lines and lines[-1][1].strip())
-    return rewritten(lines, changes) + "\n" * unended
+    for word, (number, row) in enumerate(zip(block.numbers, block.rows, strict=True)):
+        cells = row.copy()
+        for index, column in columns.items():
+            cells[index] = str(column[word])
+        changes[number] = "\t".join(cells)
+    return rewritten(passage, changes) + "\n" * bool(passage[-1][1].strip())

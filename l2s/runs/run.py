@@ -126,12 +126,14 @@ class Run:
         """In one of the task's own formats."""
         if name not in (formats := self._predictor.task.prediction_formats()):
             raise unknown("format", name, ["jsonl", *formats])
-        inputs, several = self._inputs(path), Decoding.of(decoding).n_best
-        for input, output in zip(inputs, self.predict(inputs, **decoding), strict=True):
-            yield formats[name](input, output if several else [output])
+        several = Decoding.of(decoding).n_best
+        for inputs in self._inputs(path):
+            outputs = [output if several else [output] for output in self.predict(inputs, **decoding)]
+            yield "".join(map(formats[name], inputs, outputs))
 
-    def _trace_file(self, path: Path, decoding: Mapping[str, Any]) -> list[Trajectory]:
-        return self._decoding(decoding).trace(self._inputs(path))
+    def _trace_file(self, path: Path, decoding: Mapping[str, Any]) -> Iterator[Trajectory]:
+        for inputs in self._inputs(path):
+            yield from self._decoding(decoding).trace(inputs)
 
     def _json_lines(self, path: Path, decoding: Mapping[str, Any], raw: bool = False) -> Iterator[str]:
         def fields(input: Any, prediction: Prediction) -> dict[str, Any]:
@@ -139,17 +141,21 @@ class Run:
             own = self._predictor.task.json_fields(input, prediction.output)
             return {**own, "score": prediction.score, **loss, **prediction.annotations}
 
-        inputs = self._inputs(path, raw)
-        predictions = self._wrapped(decoding, raw).predictions(inputs, Decoding.of(decoding).n_best)
-        self._predictor.task.export_predictions(inputs, [best.output for best in predictions])
-        for input, best in zip(inputs, predictions, strict=True):
+        def line(input: Any, best: Prediction) -> str:
             others = [fields(input, other) for other in best.alternatives]
             others = [{key: value for key, value in other.items() if key != "input"} for other in others]
-            yield json_line(fields(input, best) | ({"alternatives": others} if others else {}))
+            return json_line(fields(input, best) | ({"alternatives": others} if others else {}))
 
-    def _inputs(self, path: Path, raw: bool = False) -> list[Any]:
+        answering = self._wrapped(decoding, raw)
+        for inputs in self._inputs(path, raw):
+            predictions = answering.predictions(inputs, Decoding.of(decoding).n_best)
+            self._predictor.task.export_predictions(inputs, [best.output for best in predictions])
+            yield "".join(map(line, inputs, predictions))
+
+    def _inputs(self, path: Path, raw: bool = False) -> Iterator[list[Any]]:
+        """In batches, as they are read."""
         reading = self._reading(labelled=False, raw=raw)
-        return [input for input, _ in load_examples(self._predictor.task, path, reading)]
+        return (batch.inputs for batch in self._predictor.task._input_batches(path, reading))
 
     def _reading(self, labelled: bool, skip_bad: bool = False, raw: bool = False) -> Reading:
         return Reading(labelled and self._task.needs_targets, skip_bad, self._limits, raw=raw)

@@ -1,6 +1,5 @@
 """The parsing task."""
 
-import logging
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -14,10 +13,10 @@ from l2s.core.errors import UserError
 from l2s.core.options import Share
 from l2s.core.reading import Reading
 from l2s.core.space import Reference
+from l2s.core.streaming import Batch, batches
 from l2s.core.task import LINEAR, NEURAL, Example, Task
 from l2s.files import conllu
 from l2s.files.blocks import composed
-from l2s.policies.predictor import Predictor
 from l2s.tasks import toy_language
 from l2s.tasks.parsing import features, trees
 from l2s.tasks.parsing.gold import REFERENCES, WrongHeads
@@ -123,18 +122,8 @@ class Parsing(Task):
     def json_fields(self, input: Sentence, output: Tree) -> dict[str, Any]:
         return {"input": list(zip(*input, strict=True)), "output": output}
 
-    def predict_file(self, predictor: Predictor, path: Path, reading: Reading) -> Iterator[str]:
-        lines = list(reading.lines(path))
-        blocks = list(conllu.sentences(path, lines, reading))
-        sentences = [Sentence.of(block) for block in blocks]
-        if untagged := sum(set(sentence.upos) == {"_"} for sentence in sentences):
-            message = "Warning: %d sentence(s) have no UPOS tags, which the parser reads. Tag them first."
-            logging.getLogger("l2s").warning(message, untagged)
-        columns = [
-            zip((conllu.HEAD, conllu.DEPREL), zip(*tree, strict=True), strict=True)
-            for tree in predictor.predict(sentences)
-        ]
-        yield conllu.filled(lines, blocks, [dict(pairs) for pairs in columns])
+    def _input_batches(self, path: Path, reading: Reading) -> Iterator[Batch]:
+        return batches(trees.read_pieces(path, reading), path)
 
     @cached_property
     def _ids(self) -> dict[str, int]:

@@ -1,10 +1,12 @@
 """Sentences and their trees: reading, checking and scoring."""
 
+import logging
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from l2s.core.reading import Reading
+from l2s.core.reading import Reading, place
+from l2s.core.streaming import Piece
 from l2s.core.task import Example
 from l2s.files import conllu
 from l2s.files.blocks import Block
@@ -34,6 +36,24 @@ def read_examples(path: Path, reading: Reading) -> Iterator[Example]:
             reading.fault(path, block.numbers[fault[0]], fault[1])
         else:
             yield Example(Sentence.of(block), list(zip(heads, block.column(conllu.DEPREL), strict=True)))
+
+
+def read_pieces(path: Path, reading: Reading) -> Iterator[Piece]:
+    """The sentences to parse, each to be written back with its tree."""
+    warned = False
+
+    def as_input(block: Block) -> Sentence:
+        nonlocal warned
+        sentence = Sentence.of(block)
+        if not warned and (warned := set(sentence.upos) == {"_"}):
+            message = "Warning: %s: the words have no UPOS tags, which the parser reads. Tag them first."
+            logging.getLogger("l2s").warning(message, place(path, block.numbers[0]))
+        return sentence
+
+    def as_columns(tree: Tree) -> dict[int, Sequence[object]]:
+        return dict(zip((conllu.HEAD, conllu.DEPREL), zip(*tree, strict=True), strict=True))
+
+    return conllu.pieces(path, reading.lines(path), reading, as_input, as_columns)
 
 
 def find_fault(heads: Sequence[int | str]) -> tuple[int, str] | None:

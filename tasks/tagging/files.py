@@ -2,16 +2,18 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence, Set
+from collections.abc import Iterator, Mapping, Sequence, Set
+from functools import partial
 from itertools import chain
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from l2s.core.errors import UserError
 from l2s.core.reading import Reading
+from l2s.core.streaming import Entry, Piece
 from l2s.core.task import Example
 from l2s.files import conllu
-from l2s.files.blocks import Block, Line, paragraphs, rewritten
+from l2s.files.blocks import Block, Line, paragraphs, passages, rewritten
 from l2s.tasks.tagging import entities
 
 _CONLLU_TAGS = ("upos", "xpos", "feats", "deprel")
@@ -77,10 +79,33 @@ class TaggedFile:
             else:
                 yield Example(sentence, tags)
 
-    def filled(self, tags: Sequence[Sequence[str]], trained_widths: Sequence[int], known: Set[str]) -> str:
-        """The file's text with these tags: in place of its own, or in a new column if it has none."""
+    def pieces(self, fitted: Mapping[str, Any]) -> Iterator[Piece]:
+        """The sentences to tag, each to be written back with its tags."""
+
+        def as_columns(tags: Sequence[str]) -> dict[int, Sequence[str]]:
+            if fitted["bio"] and self.column is None:
+                raise UserError(
+                    f"{self.path} is CoNLL-U, which has no column for entities. Give one word a line."
+                )
+            return {self._index(self.width): tags}
+
         if self.is_conllu:
-            return conllu.filled(self.lines, self.blocks, [{self._index(self.width): row} for row in tags])
+            yield from conllu.pieces(
+                self.path, self.lines, self.reading, lambda block: Sentence(block.column(1)), as_columns
+            )
+            return
+        found = zip(self.sentences(), self.blocks, strict=True)
+        for passage in passages(self.lines):
+            if self._token_lines(passage):
+                sentence, block = next(found)
+                text = partial(self._filled, passage, block, fitted["columns"], {*fitted["tags"], "_"})
+                yield Entry(sentence, text, len(block.rows))
+            else:
+                yield rewritten(passage, {})
+
+    def _filled(
+        self, lines: list[Line], own: Block, trained_widths: Sequence[int], known: Set[str], tags: list[str]
+    ) -> str:
         if self.width > 1 and not {self.width, self.width + 1} & {*trained_widths}:
             raise UserError(
                 f"{self.path} has {self.width} columns, and the run was trained on {trained_widths[-1]}. "
@@ -100,10 +125,9 @@ class TaggedFile:
         separator = self.separator if self.width > 1 else "\t"
         changes = {
             number: separator.join([*cells[:index], tag, *cells[index + has_tags :]])
-            for block, row in zip(self.blocks, tags, strict=True)
-            for number, cells, tag in zip(block.numbers, block.rows, row, strict=True)
+            for number, cells, tag in zip(own.numbers, own.rows, tags, strict=True)
         }
-        return rewritten(self.lines, changes)
+        return rewritten(lines, changes)
 
     def _index(self, width: int) -> int:
         """Where the tags are."""

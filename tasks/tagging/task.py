@@ -11,10 +11,10 @@ import numpy as np
 from l2s.core.arrays import Ints
 from l2s.core.errors import UserError
 from l2s.core.reading import Reading
+from l2s.core.streaming import Batch, batches
 from l2s.core.task import LINEAR, NEURAL, Example, Task
 from l2s.files import conllu
 from l2s.files.blocks import composed
-from l2s.policies.predictor import Predictor
 from l2s.tasks import toy_language
 from l2s.tasks.tagging import entities, features
 from l2s.tasks.tagging.files import Sentence, TaggedFile
@@ -101,11 +101,8 @@ class Tagging(Task):
             return {"input": " ".join(input.words), "words": input.words, "output": output}
         return {"input": input.words, "output": output}
 
-    def predict_file(self, predictor: Predictor, path: Path, reading: Reading) -> Iterator[str]:
-        file = self._file(path, reading)
-        if file.is_conllu and self.fitted["bio"] and self.options.column is None:
-            raise UserError(f"{path} is CoNLL-U, which has no column for entities. Give one word a line.")
-        yield file.filled(predictor.predict(file.sentences()), self.fitted["columns"], {*self._ids, "_"})
+    def _input_batches(self, path: Path, reading: Reading) -> Iterator[Batch]:
+        return batches(self._file(path, reading).pieces(self.fitted), path)
 
     def _file(self, path: Path, reading: Reading) -> TaggedFile:
         return TaggedFile(path, reading, None if self.options.column is None else str(self.options.column))

@@ -3,16 +3,16 @@
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from functools import cached_property
-from itertools import islice
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
 from l2s.core.errors import UserError
-from l2s.core.reading import STDIN, Reading
+from l2s.core.reading import Reading
 from l2s.core.space import Loss, Reference, Space
+from l2s.core.streaming import Batch, Entry, Piece, batches, exact_lines
 from l2s.core.task import Example, Tables, Task
 from l2s.search.rollin import end_states
 from l2s.tasks.text_edit import pairs
@@ -289,16 +289,14 @@ class TextEdit(Task):
             else Corrector(predictor, self.editing)
         )
 
-    def predict_file(self, predictor: "Predictor", path: Path, reading: Reading) -> Iterator[str]:
-        corrector = self.wrap_predictor(predictor, reading.raw)
-        exact = reading.raw and pairs.is_plain_text(path, reading, self._side)
-        lines = (self.accept(line) for _, line in reading.lines(path, exact))
-        sources: Iterator[str] = lines if exact else self._sources(path, reading)
-        if path != STDIN:
-            sources = iter(list(sources))  # a fault shows before anything is written
-        while batch := list(islice(sources, 8 * _AT_ONCE)):
-            outputs = corrector.predict(batch)
-            yield "".join(outputs if exact else map(self.format, batch, outputs))
+    def _input_batches(self, path: Path, reading: Reading) -> Iterator[Batch]:
+        return batches(self._pieces(path, reading), path)
+
+    def _pieces(self, path: Path, reading: Reading) -> Iterator[Piece]:
+        if reading.raw and pairs.is_plain_text(path, reading, self._side):
+            return exact_lines(path, reading, self.accept)
+        sources = self._sources(path, reading)
+        return (Entry(source, partial(self.format, source), len(source) // 5) for source in sources)
 
 
 def _one_reference_each(examples: Sequence[Example]) -> list[Example]:

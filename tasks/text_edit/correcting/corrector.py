@@ -43,13 +43,20 @@ class Corrector:
     editing: Editing
 
     def predict(self, inputs: Sequence[str]) -> list[str]:
-        return self.predictor.predict(inputs)
+        return list(map(self._in_given_form, inputs, self.predictor.predict(inputs)))
 
     def predictions(self, inputs: Sequence[str], n_best: int | None = None) -> list[Prediction]:
         return [
             _best([self._edited(source, each) for each in best.alternatives or [best]], n_best)
             for source, best in zip(inputs, self.predictor.predictions(inputs, n_best), strict=True)
         ]
+
+    def _in_given_form(self, source: str, output: str) -> str:
+        """The policy sees composed accents. What it leaves alone comes back as it was given."""
+        if as_given(source) == source:
+            return output
+        edits = edits_between(source, output, self.editing.options.unit, self.editing.target_unit)
+        return str(_edited(source, edits, 0.0).output)
 
     def _edited(self, source: str, prediction: Prediction) -> Prediction:
         if apply_edits(source, edits := _edits(prediction)) != prediction.output:
