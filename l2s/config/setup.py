@@ -194,7 +194,10 @@ def resolve_leniently(
         """An instance that the user made keeps its values, whatever the task's defaults are."""
         return settings.take(prefix, part, *([] if part is named else [defaults, inherited]))
 
-    policy_options, algorithm = take("policy", kind.options), take("algo", algorithm, algo)
+    # A setting that is newer than an earlier run keeps its own default, under which that run was trained.
+    goes_on = any(key.startswith("policy.") for key in inherited)
+    policy_options = settings.take("policy", kind.options, inherited if goes_on else defaults)
+    algorithm = take("algo", algorithm, algo)
     choice = take("objective", _ObjectiveChoice()).objective
     objective = take("objective", OBJECTIVES.load(choice), choice)
     training, limits, encoder = take("run", Training()), take("run", Limits()), None
@@ -208,7 +211,7 @@ def resolve_leniently(
         algorithm = changed(algorithm, dict.fromkeys(algorithm.reference_settings or (), 0))
     named = flags.policy if flags.policy in task.policies() else policy_name(task, kind)
     flags = replace(flags, algo=ALGORITHMS.name(algorithm), policy=named, reference=reference)
-    flags = replace(flags, encoder=encoder and ENCODERS.name(encoder))
+    flags = replace(flags, encoder=encoder and ENCODERS.name(encoder), device=kind._device_for(flags.device))
     policy = PolicySpec(kind, policy_options, encoder)
     setup = Setup(flags, asked, task, algorithm, policy, objective, training, limits, settings.taken, {})
     idle = {"encoder": f"the {flags.policy} policy has none"} if asked.encoder and not encoder else {}

@@ -78,6 +78,14 @@ class Policy(ABC):
         return {}
 
     @classmethod
+    def _best_device(cls) -> str:
+        return "cpu"
+
+    @classmethod
+    def _device_for(cls, asked: str) -> str:
+        return cls._best_device() if asked == "auto" else asked
+
+    @classmethod
     def unused(cls, options: Any) -> dict[str, str]:
         """The settings that its other settings leave without effect, each with the reason."""
         return {}
@@ -143,7 +151,7 @@ class PolicySpec:
         return {**self.kind.fit(task, inputs, earlier), **own}
 
     def build(self, task: Task, fitted: Mapping[str, Any], seed: int = 0, device: str = "cpu") -> Policy:
-        return self.kind(task, self.options, fitted, seed, device, self.encoder)
+        return self.kind(task, self.options, fitted, seed, self.kind._device_for(device), self.encoder)
 
 
 POLICIES: Registry[Policy] = Registry(Policy, "policy", "l2s.policies", "--policy")

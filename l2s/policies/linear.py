@@ -129,8 +129,10 @@ class LinearScorer(ListScorer):
         return scores
 
     def label(self, states: States, actions: Ints) -> Ints:
-        scores = self._fixed(_label_rows(self.space, states, actions), self.space.slots[1])
-        return np.stack([actions[:, 0], scores.argmax(axis=1)], axis=1, dtype=np.int32)
+        return np.stack([actions[:, 0], self.label_scores(states, actions).argmax(axis=1)], 1, dtype=np.int32)
+
+    def label_scores(self, states: States, actions: Ints) -> Floats:
+        return self._fixed(_label_rows(self.space, states, actions), self.space.slots[1])
 
 
 class LinearLearner(Learner):

@@ -17,6 +17,7 @@ from l2s.core.options import NonNegative, Positive, Share
 from l2s.encoders.base import Encoder
 from l2s.objectives.base import Objective
 from l2s.policies.base import Learner, Policy
+from l2s.policies.devices import sent
 
 _RAMP = 0.03  # the learning rate's warm-up, as a fraction of the schedule
 _OWN_RAMP = 0.1  # that of a module with its own rate, which is pretrained and waits for the rest
@@ -52,6 +53,10 @@ class NetworkPolicy(Policy):
         tokens = min(max(examples // 6, 100), 500 if device == "cpu" else 1500) // 50 * 50
         return {"epochs": epochs, "tokens": tokens, "lr": 2e-3, "average": 0.0}
 
+    @classmethod
+    def _best_device(cls) -> str:
+        return "cuda" if torch.cuda.is_available() else "cpu"
+
     def load_pretrained(self) -> None:
         for module in self.network.modules():
             if callable(load := getattr(module, "load_pretrained", None)):
@@ -80,7 +85,7 @@ class NetworkPolicy(Policy):
         return before
 
     def tensor(self, array: Array, dtype: torch.dtype | None = None) -> Tensor:
-        return torch.tensor(array, dtype=dtype, device=self.device)
+        return sent(array, self.device, dtype)
 
     def weights(self) -> Weights:
         return {name: value.cpu().numpy() for name, value in self.network.state_dict().items()}
@@ -88,6 +93,9 @@ class NetworkPolicy(Policy):
     def with_weights(self, weights: Weights) -> Self:
         policy = copy.copy(self)
         policy.network = copy.deepcopy(self.network)
+        for module in policy.network.modules():
+            if isinstance(module, nn.RNNBase):  # cuDNN needs its weights in one block, and a copy's are not
+                module.flatten_parameters()
         _fill(policy.network.state_dict(), weights)
         return policy
 

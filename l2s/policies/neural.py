@@ -8,21 +8,27 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple, Self
+from typing import Annotated, Any, NamedTuple, Self
 
 import numpy as np
 import torch
+from annotated_types import Ge, Le
 from torch import Tensor
 from torch.nn.functional import cross_entropy
 
-from l2s.core.arrays import Floats, Ints, Weights, starts_of, summing_kernel
-from l2s.core.options import Share, Size
+from l2s.core.arrays import Floats, Ints, Weights, nested, starts_of, summing_kernel, within
+from l2s.core.errors import UserError
+from l2s.core.options import Positive, Share, Size
 from l2s.core.scorer import ListScorer
 from l2s.core.space import States
 from l2s.core.task import Task
-from l2s.core.views import Positioned
+from l2s.core.views import Featured, Positioned
 from l2s.encoders.base import Encoder
 from l2s.objectives.base import Objective
+from l2s.policies.base import Learner
+from l2s.policies.devices import sent
+from l2s.policies.interpolation import LINEAR, InterpolatedLearner, InterpolatedScorer
+from l2s.policies.linear import Linear, LinearOptions, LinearScorer
 from l2s.policies.network import NetworkOptions, NetworkPolicy
 from l2s.policies.token_network import UNKNOWN, Text, TokenNetwork, Vocabulary
 from l2s.search.batch import CostSensitiveBatch
@@ -35,6 +41,9 @@ class NeuralOptions(NetworkOptions):
     embedding: Size = 64  # the size of the vector of a word, of its characters, and of its tags
     hidden: Size = 128  # the size of the hidden layer that scores actions
     dropout: Share = 0.25  # the dropout rate
+    linear: Share = 0.0  # the weight of a linear model's scores, beside the network's
+    linear_lr: Positive = 0.2  # the learning rate of the linear model
+    bits: Annotated[int, Ge(8), Le(28)] = 22  # the linear model has 2 ** bits weights
 
 
 class _Prepared(NamedTuple):
@@ -44,6 +53,7 @@ class _Prepared(NamedTuple):
     regrets: Floats  # [N, C]
     label_rows: Ints  # [M, R]
     labelled: Ints  # [M, 2]
+    linear: Any  # what the linear model prepared, if there is one
 
 
 class Neural(NetworkPolicy):
@@ -52,6 +62,13 @@ class Neural(NetworkPolicy):
     options: Any = NeuralOptions()
     space_type, takes_encoder = Positioned, True
     network: TokenNetwork
+
+    def __init__(
+        self, task: Any, options: Any, fitted: Mapping[str, Any], seed: int, device: str, encoder: Any = None
+    ) -> None:
+        super().__init__(task, options, fitted, seed, device, encoder)
+        own = LinearOptions(options.bits, options.linear_lr, dropout=options.dropout)
+        self.linear = Linear(task, own, {}, seed, "cpu") if options.linear else None
 
     @classmethod
     def fit(cls, task: Task, inputs: Sequence[Any], earlier: Mapping[str, Any]) -> Mapping[str, Any]:
@@ -80,6 +97,10 @@ class Neural(NetworkPolicy):
         size = min(examples // 100, 256)
         return {"batch": size, "chunk": size} if device != "cpu" and size > 32 else {}
 
+    @classmethod
+    def unused(cls, options: Any) -> dict[str, str]:
+        return {} if options.linear else dict.fromkeys(("linear_lr", "bits"), "there is no linear model")
+
     def build(self) -> TokenNetwork:
         self.vocabulary = Vocabulary(self.fitted["vocabularies"])
         return TokenNetwork(
@@ -91,23 +112,43 @@ class Neural(NetworkPolicy):
             self.encoder,
         )
 
+    def weights(self) -> Weights:
+        return {**super().weights(), **nested({LINEAR: self.linear.weights()} if self.linear else {})}
+
     def with_weights(self, weights: Weights) -> Self:
         """Words, characters and tags that the weights have no row for start as the unknown one."""
         policy = super().with_weights(weights)
         for name, module in policy.network.named_modules():
             if isinstance(module, torch.nn.Embedding):
                 module.weight.data[len(weights[f"{name}.weight"]) :] = module.weight.data[UNKNOWN]
+        policy.linear = self.linear and self.linear.with_weights({"table": _linear_table(weights).copy()})
         return policy
 
-    def bind(self, space: Positioned) -> ListScorer:
-        return NeuralScorer(space, self.network, self.vocabulary)
+    def refilled(self, weights: Weights) -> Self:
+        if self.linear:
+            self.linear.table[:] = _linear_table(weights)
+        return super().refilled(weights)
 
-    def prepare(self, space: Positioned, batch: CostSensitiveBatch) -> _Prepared:
+    def learner(self, objective: Objective) -> Learner:
+        own = super().learner(objective)
+        return InterpolatedLearner(own, self.linear.learner(objective)) if self.linear else own
+
+    def bind(self, space: Positioned) -> ListScorer:
+        own = NeuralScorer(space, self.network, self.vocabulary)
+        if not self.linear:
+            return own
+        if not isinstance(space, Featured):
+            raise UserError("linear does not apply: this task has no features for a linear model.")
+        return InterpolatedScorer(space, own, LinearScorer(space, self.linear.table), self.options.linear)
+
+    def prepare(self, space: Any, batch: CostSensitiveBatch) -> _Prepared:
+        linear = self.linear and self.linear.prepare(space, batch)
         table = _Layout(space, self.network)
         states, labelled = batch.labelled() if space.has_labels else (batch.states[:0], batch.actions[:0, 0])
         batch = batch.without_ties()
         text, first = self.vocabulary.text(space.tokens()), batch.actions[:, :, 0].clip(0)
-        return _Prepared(text, table.rows(batch.states), first, batch.regrets, table.rows(states), labelled)
+        rows, label_rows = table.rows(batch.states), table.rows(states)
+        return _Prepared(text, rows, first, batch.regrets, label_rows, labelled, linear)
 
     def minibatches(self, prepared: Sequence[Any], rng: np.random.Generator) -> Sequence[Any]:
         return [chunk for chunk in prepared if len(chunk.rows) or len(chunk.label_rows)]
@@ -127,6 +168,10 @@ class Neural(NetworkPolicy):
             return total / len(minibatch.text.word)
         # Batches hold inputs of like length, so a mean over tokens would favour those of short inputs.
         return total / len(minibatch.text.lengths)
+
+
+def _linear_table(weights: Weights) -> Floats:
+    return within(LINEAR, weights)["table"]
 
 
 class _Layout:
@@ -150,14 +195,13 @@ class _Layout:
 
 
 class NeuralScorer(ListScorer):
-    """Scores on the CPU whatever the device: a step is too little work to be worth sending."""
+    """Scores actions on the CPU, so that it waits for a GPU once and not at every step."""
 
     space: Positioned
 
     def __init__(self, space: Positioned, network: TokenNetwork, vocabulary: Vocabulary) -> None:
         self.space, self.network, self.vocabulary = space, network, vocabulary
         self.layout = _Layout(space, network)
-        self.weights, self.offsets = (value.detach().cpu().numpy() for value in network.actions.parameters())
 
     @cached_property
     def device_table(self) -> Tensor:
@@ -166,23 +210,25 @@ class NeuralScorer(ListScorer):
             return self.network.table(self.vocabulary.text(self.space.tokens()))
 
     @cached_property
-    def table(self) -> Floats:
-        return self.device_table.cpu().numpy()
+    def head(self) -> tuple[Floats, ...]:
+        """The table, and the last layer's weights and offsets."""
+        parts = self.device_table, *self.network.actions.parameters()
+        return tuple(part.detach().cpu().numpy() for part in parts)
 
     def scores(self, states: States, legal: Ints) -> Floats:
-        return _head(self.table, self.layout.rows(states), self.weights, self.offsets, legal)
+        table, weights, offsets = self.head
+        return _head(table, self.layout.rows(states), weights, offsets, legal)
 
     def label(self, states: States, actions: Ints) -> Ints:
-        device = self.device_table.device
+        return np.stack([actions[:, 0], self.label_scores(states, actions).argmax(axis=1)], 1, dtype=np.int32)
+
+    def label_scores(self, states: States, actions: Ints) -> Floats:
+        table = self.device_table
         rows, first = (
-            torch.tensor(a, dtype=torch.long, device=device)
-            for a in (self.layout.rows(states), actions[:, 0])
+            sent(part, table.device, torch.long) for part in (self.layout.rows(states), actions[:, 0])
         )
         with torch.no_grad():
-            labels = self.network.label_scores(self.device_table, rows, first)[
-                :, : self.space.slots[1]
-            ].argmax(dim=1)
-        return np.stack([actions[:, 0], labels.cpu().numpy()], axis=1, dtype=np.int32)
+            return self.network.label_scores(table, rows, first)[:, : self.space.slots[1]].cpu().numpy()
 
 
 @summing_kernel

@@ -10,6 +10,7 @@ from torch.nn.functional import embedding_bag
 
 from l2s.core.arrays import Ints
 from l2s.encoders.base import Encoder
+from l2s.policies.devices import sent
 
 UNKNOWN, _EDGE, _PADDING, _RESERVED = 0, 1, 2, 3
 _LETTERS = 16  # a longer word keeps its start and its end
@@ -91,26 +92,23 @@ class TokenNetwork(nn.Module):
 
     def table(self, text: Text) -> Tensor:
         """The first layer [rows, hidden]: each token in each position, then no token, then each mark."""
-        lengths, word, words, spellings, tags = (
-            torch.tensor(part, device=self.absent.device) for part in text[:-1]
-        )
-        if not len(word):
+        if not len(text.word):
             return torch.cat([self.absent, *self.marks])
+        # Whatever decides a shape is found in NumPy, since asking a GPU for it would wait for all its work.
+        longest = int(text.lengths.max())
+        places = np.flatnonzero(np.arange(longest) < text.lengths[:, None])
+        lengths, word, words, tags, real = (
+            sent(part, self.absent.device)
+            for part in (text.lengths, text.word, text.words, text.tags, places)
+        )
         ids = words[word] * self.reads_words
         if self.training:
             ids = ids.masked_fill(torch.rand_like(ids, dtype=torch.float) < self.unknown_rate[ids], UNKNOWN)
-        parts = [self.words(ids), self._spell(spellings).index_select(0, word)]
+        parts = [self.words(ids), self._spell(text.spellings).index_select(0, word)]
         if self.tags:
             parts.append(torch.stack([table(tags[:, at]) for at, table in enumerate(self.tags)]).sum(dim=0))
         tokens = self.dropout(torch.cat(parts, dim=1))
-        real = (
-            (torch.arange(int(lengths.max()), device=lengths.device) < lengths[:, None])
-            .flatten()
-            .nonzero()[:, 0]
-        )
-        padded = tokens.new_zeros(len(lengths) * int(lengths.max()), tokens.shape[1]).index_copy(
-            0, real, tokens
-        )
+        padded = tokens.new_zeros(len(lengths) * longest, tokens.shape[1]).index_copy(0, real, tokens)
         states = (
             self.encoder(padded.unflatten(0, (len(lengths), -1)), lengths, text.forms)
             .flatten(0, 1)
@@ -127,17 +125,22 @@ class TokenNetwork(nn.Module):
     def label_scores(self, table: Tensor, rows: Tensor, first: Tensor) -> Tensor:
         """Scores [M, labels] for the actions with the first slots `first` [M]."""
         hidden = self._hidden(table, rows)
-        return torch.stack([layer(hidden) for layer in self.labels])[first, torch.arange(len(first))]
+        scores = torch.stack([layer(hidden) for layer in self.labels])
+        return scores[first, torch.arange(len(first), device=first.device)]
 
     def _hidden(self, table: Tensor, rows: Tensor) -> Tensor:
         return embedding_bag(rows, table, mode="sum").relu()
 
-    def _spell(self, spellings: Tensor) -> Tensor:
+    def _spell(self, spellings: Ints) -> Tensor:
         """The largest response [W, size] of each filter to a window on a letter."""
-        margin = _WINDOW // 2
-        windows = nn.functional.pad(spellings, (margin, margin), value=_PADDING).unfold(1, _WINDOW, 1)
-        word, letter = (spellings[:, 1:] != _PADDING).nonzero().unbind(1)
-        responses = self.spelling(self.characters(windows[word, letter + 1]).flatten(1))
+        margin, device = _WINDOW // 2, self.absent.device
+        padded = np.pad(spellings, [(0, 0), (margin, margin)], constant_values=_PADDING)
+        owners, letter = (spellings[:, 1:] != _PADDING).nonzero()
+        windows = padded[owners[:, None], letter[:, None] + 1 + np.arange(_WINDOW)]
+        word, responses = (
+            sent(owners, device),
+            self.spelling(self.characters(sent(windows, device)).flatten(1)),
+        )
         largest = responses.new_zeros(len(spellings), responses.shape[1])
         return torch.scatter_reduce(largest, 0, word[:, None].expand_as(responses), responses, "amax")
 
