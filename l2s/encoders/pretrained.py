@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
 
 from l2s.core.errors import UserError
-from l2s.core.options import Positive, Size
+from l2s.core.options import Count, Positive, Size
 from l2s.encoders.base import Encoder
 
 if TYPE_CHECKING:
@@ -22,6 +22,7 @@ class Pretrained(Encoder):
     lr: Positive = 6e-5  # its peak learning rate
     freeze: bool = False  # whether it keeps its pretrained weights
     layers: Size | None = None  # use only this many of its first layers, which is faster
+    frozen_layers: Count = 0  # this many of its first layers keep their weights, which is faster
     precision: Literal["auto", "float32", "bfloat16"] = "auto"  # auto: bfloat16 if the hardware has it
 
     pretrained: ClassVar[bool] = True

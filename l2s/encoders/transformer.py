@@ -1,23 +1,27 @@
 """The torch modules of a pretrained encoder."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from l2s.encoders import hub
+from l2s.core.errors import UserError
+from l2s.encoders import hub, packing
 from l2s.encoders.bilstm import BiLSTM
-from l2s.encoders.pieces import Pieces, Window
+from l2s.encoders.pieces import Pieces
 
 if TYPE_CHECKING:
     from l2s.encoders.pretrained import Pretrained
 
 Sentences = tuple[tuple[str, ...], ...]
 
-_AT_ONCE = {"cpu": 2048, "cuda": 16384}  # pieces through the model, padding included
-_PADDING = {"cpu": 96, "cuda": 4096}  # this much padding costs more than another call of the model
+_AT_ONCE = {"cpu": 2048, "cuda": 16384}  # pieces through the model
+# The kinds of model that can read several inputs in one row, and whether their positions start after the
+# padding token's id.
+_PACKED = {"bert": False, "distilbert": False, "electra": False}
+_PACKED |= {"roberta": True, "xlm-roberta": True, "camembert": True}
 
 
 class Transformer(nn.Module):
@@ -33,9 +37,11 @@ class Transformer(nn.Module):
         self.pieces = _Shared(fitted["encoder.tokenizer"].tobytes().decode(), fitted["encoder.window"])
         self.model = hub.empty_model(self.config).eval().requires_grad_(not settings.freeze)
         self.model.get_input_embeddings().requires_grad_(False)
+        if settings.frozen_layers and not settings.freeze:
+            _freeze_below(self.model, settings.frozen_layers)
         if isinstance(pooler := getattr(self.model, "pooler", None), nn.Module):
             pooler.requires_grad_(False)
-        self.width = self.model.config.hidden_size
+        self.width, self.window = self.model.config.hidden_size, fitted["encoder.window"]
         self._is_learning = False  # a copy that only predicts keeps no graph
         self._kept: dict[tuple[Sentences, int], Tensor] = {}
 
@@ -63,26 +69,43 @@ class Transformer(nn.Module):
     def _vectors(self, sentences: Sentences) -> Tensor:
         device, count = self.model.device, sum(map(len, sentences))
         sums, pieces = torch.zeros(count + 1, self.width, device=device), np.zeros(count + 1, np.float32)
+        if device.type == "cpu":  # there the gradient of torch's fused attention is several times slower
+            self.model.set_attn_implementation("eager")
+        windows, packed = self.pieces.windows(sentences), self.config["model_type"] in _PACKED
         with torch.autocast(device.type, torch.bfloat16, enabled=self._in_bfloat16(device)):
-            for windows in _batches(self.pieces.windows(sentences), device.type):
-                lengths = np.array([len(window.ids) for window in windows])
-                real = np.arange(lengths.max()) < lengths[:, None]
-                ids, words = (
-                    np.full(real.shape, self.config.get("pad_token_id") or 0),
-                    np.full(real.shape, -1),
-                )
-                ids[real], words[real] = map(np.concatenate, zip(*windows, strict=True))
-                words = words.ravel() % (count + 1)  # the last row collects what belongs to no word
+            for rows in packing.rows(windows, _AT_ONCE.get(device.type, 2048), self.window, packed):
+                words = rows.words.ravel() % (count + 1)  # the last row collects what belongs to no word
                 pieces += np.bincount(words, minlength=count + 1)
-                on_device = [torch.as_tensor(part, device=device) for part in (ids, real, words)]
-                states = self.model(input_ids=on_device[0], attention_mask=on_device[1].long())[0]
-                sums = sums.index_add(0, on_device[2], states.flatten(0, 1).float())
+                states = self.model(**self._arguments(rows, device))[0].flatten(0, 1).float()
+                sums = sums.index_add(0, torch.as_tensor(words, device=device), states)
         return (sums / torch.as_tensor(pieces.clip(1), device=device)[:, None])[:-1]
+
+    def _arguments(self, rows: packing.Rows, device: torch.device) -> dict[str, Tensor]:
+        padding = self.config.get("pad_token_id") or 0
+        ids, windows, positions = (
+            torch.as_tensor(part, device=device)
+            for part in (np.where(rows.ids < 0, padding, rows.ids), rows.windows, rows.positions.clip(0))
+        )
+        if (shifted := _PACKED.get(self.config["model_type"])) is None:
+            return {"input_ids": ids, "attention_mask": (windows >= 0).long()}
+        apart = windows[:, None, :, None] != windows[:, None, None, :]
+        mask = apart.to(torch.bfloat16 if self._in_bfloat16(device) else torch.float32) * -1e30
+        return {"input_ids": ids, "attention_mask": mask, "position_ids": positions + shifted * (padding + 1)}
 
     def _in_bfloat16(self, device: torch.device) -> bool:
         if self.settings.precision != "auto":
             return self.settings.precision == "bfloat16"
         return has_bfloat16(device)
+
+
+def _freeze_below(model: Any, count: int) -> None:
+    """Freezes the model's first layers, and the embeddings under them."""
+    total = model.config.num_hidden_layers
+    stacks = [part for part in model.modules() if isinstance(part, nn.ModuleList) and len(part) == total]
+    if count > total or not stacks:
+        raise UserError(f"encoder.frozen_layers is {count}, and the encoder has {total * bool(stacks)} to freeze.")
+    model.requires_grad_(False)
+    stacks[0][count:].requires_grad_(True)
 
 
 def has_bfloat16(device: torch.device) -> bool:
@@ -117,17 +140,3 @@ class _Shared(Pieces):
 
     def __deepcopy__(self, memo: Any) -> "_Shared":
         return self
-
-
-def _batches(windows: Sequence[Window], device: str) -> Iterator[list[Window]]:
-    """Windows of similar length."""
-    batch: list[Window] = []
-    for window in sorted(windows, key=lambda window: len(window.ids)):
-        size = len(window.ids)
-        padding = sum(size - len(other.ids) for other in batch)
-        if batch and (size * len(batch) >= _AT_ONCE.get(device, 2048) or padding > _PADDING.get(device, 96)):
-            yield batch
-            batch = []
-        batch.append(window)
-    if batch:
-        yield batch

@@ -28,16 +28,18 @@ from l2s.tasks.parsing.trees import Sentence, Tree
 class ParsingOptions:
     # A tagger's output has no XPOS or features, and the parser must do well on it too.
     upos_only: Share = 0.1  # the fraction of training sentences that show only their UPOS tags
+    tag: bool = False  # read only the words, and predict UPOS tags too; the default with a pretrained encoder
 
 
 class Parsing(Task):
-    """Parse tagged sentences into labelled dependency trees."""
+    """Parse sentences into labelled dependency trees."""
 
     options: ParsingOptions = ParsingOptions()
+    fixed_options = ("tag",)
     augments = True
 
     def make_space(self, inputs: Sequence[Encoded]) -> ParseSpace:
-        return ParseSpace(inputs, self.fitted["relations"], self.fitted["root"])
+        return ParseSpace(inputs, self.fitted["relations"], self.fitted["root"], self.fitted.get("tags", ()))
 
     def make_loss(self, space: ParseSpace, targets: Sequence[Tree]) -> WrongHeads:
         return WrongHeads(space, targets)
@@ -49,7 +51,16 @@ class Parsing(Task):
         return tuple(REFERENCES)
 
     def policies(self) -> Mapping[str, str]:
-        return {"linear": LINEAR, "neural": NEURAL}
+        return {"neural": NEURAL} if self.options.tag else {"linear": LINEAR, "neural": NEURAL}
+
+    def default_algo(self) -> str:
+        return "dagger" if self.options.tag else "lols"
+
+    def implied_options(self, generated: bool, asked: Mapping[str, Any]) -> Mapping[str, Any]:
+        return {"tag": True} if asked.get("pretrained") else {}
+
+    def unused_options(self) -> Mapping[str, str]:
+        return {"upos_only": "a parser that tags reads no tags"} if self.options.tag else {}
 
     def defaults(self, algo: str, policy: str, generated: bool) -> Mapping[str, Any]:
         if policy == "neural":
@@ -69,73 +80,94 @@ class Parsing(Task):
     def accept(self, value: Sentence | Sequence[Sequence[str]]) -> Sentence:
         if isinstance(value, Sentence):
             return value
+        if self.options.tag:
+            words = value.split() if isinstance(value, str) else value
+            value = [(word, "_") if isinstance(word, str) else word for word in words]
         if any(isinstance(word, str) or not 2 <= len(word) <= 4 for word in value):
             raise UserError(
                 "The parser takes a list of (word, UPOS), with XPOS and FEATS after them if known."
             )
         return Sentence(*(composed((*word, "_", "_")[column] for word in value) for column in range(4)))
 
+    def accept_example(self, item: Any) -> Example:
+        """For a parser that tags, the UPOS tags of an input belong to its target."""
+        sentence, tree = super().accept_example(item)
+        if self.options.tag and tree is not None and _has_arcs(sentence, tree, 2):
+            tree = [(*arc, tag) for arc, tag in zip(tree, sentence.upos, strict=True)]
+        return Example(sentence, tree)
+
     def fit(self, examples: Sequence[Example]) -> Mapping[str, Any]:
-        _require_trees(examples)
-        arcs = [arc for example in examples for arc in example.target]
+        self._require_trees(examples)
+        arcs = [arc[:2] for example in examples for arc in example.target]
         earlier = self.fitted.get("relations", [])
         new = sorted({relation for head, relation in arcs if head}.difference(earlier))
         roots = Counter(relation for head, relation in arcs if not head)
-        return {
+        fitted = {
             "relations": [*earlier, *new] or ["dep"],
             "root": max(roots, key=roots.__getitem__, default="root"),
         }
+        if self.options.tag:
+            tags = sorted({arc[2] for example in examples for arc in example.target} - {"_"})
+            fitted["tags"] = [*dict.fromkeys([*self.fitted.get("tags", []), *tags])] or ["_"]
+        return fitted
 
     def remarks(self, examples: Sequence[Example]) -> Sequence[str]:
-        count = sum(not trees.is_buildable([head for head, _ in example.target]) for example in examples)
+        count = sum(not trees.is_buildable([arc[0] for arc in example.target]) for example in examples)
         remark = (
             f"{count:,} of {len(examples):,} training trees are non-projective or have several roots. "
             "They are used, with costs from real roll-outs."
         )
-        untagged = sum(set(example.input.upos) == {"_"} for example in examples)
-        return [remark] * bool(count) + [f"{untagged:,} training sentences have no UPOS tags."] * bool(
-            untagged
-        )
+        tags = ([arc[2] for arc in tree] if self.options.tag else words.upos for words, tree in examples)
+        untagged = sum(set(own) == {"_"} for own in tags)
+        remarks = {remark: count, f"{untagged:,} training sentences have no UPOS tags.": untagged}
+        return [remark for remark, applies in remarks.items() if applies]
 
     def encode(self, inputs: Sequence[Sentence]) -> list[Encoded]:
+        if self.options.tag:  # no policy can read the true tags
+            inputs = [Sentence(words, *[("_",) * len(words)] * 3) for words, *_ in inputs]
         return list(map(Encoded, inputs, features.traits(inputs)))
 
     def size(self, encoded: Encoded) -> int:
         return len(encoded.sentence.words)
 
     def augment(self, example: Example, rng: np.random.Generator) -> Example:
-        if rng.random() >= self.options.upos_only:
+        if self.options.tag or rng.random() >= self.options.upos_only:
             return example
         sentence = example.input.sentence
         blank = ("_",) * len(sentence.words)
         return Example(self.encode([sentence._replace(xpos=blank, feats=blank)])[0], example.target)
 
     def metric_directions(self) -> Mapping[str, Literal["max", "min"]]:
-        return {"uas": "max", "las": "max"}
+        return dict.fromkeys(["uas", "las", *["upos"] * self.options.tag], "max")
 
     def metrics(self, examples: Sequence[Example], outputs: Sequence[Tree]) -> Mapping[str, float]:
-        _require_trees(examples)
-        scores = trees.attachment_scores(outputs, [example.target for example in examples])
-        labelled = any(relation != "_" for example in examples for _, relation in example.target)
-        return scores if labelled else {"uas": scores["uas"]}
+        self._require_trees(examples)
+        targets = [example.target for example in examples]
+        scores = trees.attachment_scores(outputs, targets)
+        if all(arc[1] == "_" for tree in targets for arc in tree):
+            del scores["las"]
+        return scores | (trees.tag_scores(outputs, targets) if self.options.tag else {})
 
     def json_fields(self, input: Sentence, output: Tree) -> dict[str, Any]:
-        return {"input": list(zip(*input, strict=True)), "output": output}
+        return {"input": input.words if self.options.tag else list(zip(*input, strict=True)), "output": output}
 
     def _input_batches(self, path: Path, reading: Reading) -> Iterator[Batch]:
-        return batches(trees.read_pieces(path, reading), path)
+        return batches(trees.read_pieces(path, reading, self.options.tag), path)
 
     @cached_property
     def _ids(self) -> dict[str, int]:
         return {relation: number for number, relation in enumerate(self.fitted["relations"])}
 
+    def _require_trees(self, examples: Sequence[Example]) -> None:
+        """Files are checked as they are read, but examples may also come as lists."""
+        for number, (sentence, tree) in enumerate(examples, 1):
+            if not _has_arcs(sentence, tree, 2 + self.options.tag):
+                raise UserError(f"Example {number} needs a pair of a head and a relation for each of its words.")
+            if fault := trees.find_fault([arc[0] for arc in tree]):
+                raise UserError(f"Example {number}, word {fault[0] + 1}: {fault[1]}.")
 
-def _require_trees(examples: Sequence[Example]) -> None:
-    """Files are checked as they are read, but examples may also come as lists."""
-    for number, (sentence, tree) in enumerate(examples, 1):
-        if len(tree) != len(sentence.words) or not all(
-            isinstance(arc, tuple | list) and len(arc) == 2 for arc in tree
-        ):
-            raise UserError(f"Example {number} needs a pair of a head and a relation for each of its words.")
-        if fault := trees.find_fault([head for head, _ in tree]):
-            raise UserError(f"Example {number}, word {fault[0] + 1}: {fault[1]}.")
+
+def _has_arcs(sentence: Sentence, tree: Tree, fields: int) -> bool:
+    return len(tree) == len(sentence.words) and all(
+        isinstance(arc, tuple | list) and len(arc) == fields for arc in tree
+    )

@@ -38,9 +38,9 @@ def read_examples(path: Path, reading: Reading) -> Iterator[Example]:
             yield Example(Sentence.of(block), list(zip(heads, block.column(conllu.DEPREL), strict=True)))
 
 
-def read_pieces(path: Path, reading: Reading) -> Iterator[Piece]:
-    """The sentences to parse, each to be written back with its tree."""
-    warned = False
+def read_pieces(path: Path, reading: Reading, tags: bool) -> Iterator[Piece]:
+    """The sentences to parse, each to be written back with its tree and, if the parser `tags`, its tags."""
+    warned = tags
 
     def as_input(block: Block) -> Sentence:
         nonlocal warned
@@ -51,7 +51,7 @@ def read_pieces(path: Path, reading: Reading) -> Iterator[Piece]:
         return sentence
 
     def as_columns(tree: Tree) -> dict[int, Sequence[object]]:
-        return dict(zip((conllu.HEAD, conllu.DEPREL), zip(*tree, strict=True), strict=True))
+        return dict(zip((conllu.HEAD, conllu.DEPREL, conllu.UPOS), zip(*tree, strict=True), strict=False))
 
     return conllu.pieces(path, reading.lines(path), reading, as_input, as_columns)
 
@@ -98,3 +98,10 @@ def attachment_scores(outputs: Sequence[Tree], targets: Sequence[Tree]) -> dict[
                 attached += 1
                 labelled += relation.partition(":")[0] == true_relation.partition(":")[0]
     return {"uas": 100 * attached / max(words, 1), "las": 100 * labelled / max(words, 1)}
+
+
+def tag_scores(outputs: Sequence[Tree], targets: Sequence[Tree]) -> dict[str, float]:
+    """The accuracy of the UPOS tags, on the words that have a true one."""
+    pairs = (pair for trees in zip(outputs, targets, strict=True) for pair in zip(*trees, strict=True))
+    right = [own[2] == true[2] for own, true in pairs if true[2] != "_"]
+    return {"upos": 100 * sum(right) / len(right)} if right else {}
