@@ -103,7 +103,9 @@ def _freeze_below(model: Any, count: int) -> None:
     total = model.config.num_hidden_layers
     stacks = [part for part in model.modules() if isinstance(part, nn.ModuleList) and len(part) == total]
     if count > total or not stacks:
-        raise UserError(f"encoder.frozen_layers is {count}, and the encoder has {total * bool(stacks)} to freeze.")
+        raise UserError(
+            f"encoder.frozen_layers is {count}, and the encoder has {total * bool(stacks)} to freeze."
+        )
     model.requires_grad_(False)
     stacks[0][count:].requires_grad_(True)
 

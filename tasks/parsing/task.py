@@ -149,7 +149,10 @@ class Parsing(Task):
         return scores | (trees.tag_scores(outputs, targets) if self.options.tag else {})
 
     def json_fields(self, input: Sentence, output: Tree) -> dict[str, Any]:
-        return {"input": input.words if self.options.tag else list(zip(*input, strict=True)), "output": output}
+        return {
+            "input": input.words if self.options.tag else list(zip(*input, strict=True)),
+            "output": output,
+        }
 
     def _input_batches(self, path: Path, reading: Reading) -> Iterator[Batch]:
         return batches(trees.read_pieces(path, reading, self.options.tag), path)
@@ -162,7 +165,9 @@ class Parsing(Task):
         """Files are checked as they are read, but examples may also come as lists."""
         for number, (sentence, tree) in enumerate(examples, 1):
             if not _has_arcs(sentence, tree, 2 + self.options.tag):
-                raise UserError(f"Example {number} needs a pair of a head and a relation for each of its words.")
+                raise UserError(
+                    f"Example {number} needs a pair of a head and a relation for each of its words."
+                )
             if fault := trees.find_fault([arc[0] for arc in tree]):
                 raise UserError(f"Example {number}, word {fault[0] + 1}: {fault[1]}.")
 

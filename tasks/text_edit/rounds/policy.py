@@ -17,6 +17,7 @@ from torch.nn import functional
 from l2s.core.arrays import Array, Bools, Floats, Ints, Weights
 from l2s.core.space import States
 from l2s.core.views import stable_hash
+from l2s.encoders.base import Encoder
 from l2s.objectives.base import Objective
 from l2s.policies.base import Learner
 from l2s.policies.network import NetworkLearner, NetworkPolicy
@@ -32,6 +33,7 @@ _SHIFT = 11  # a view's hash without this many bits is its place in the table of
 _MOST_VIEWS = 16_000
 _SURE = 0.98  # of an edit, were there no label smoothing
 _WIDER = 8  # training lets slots through the error detector that are this many times less probable
+_PRETRAINED = {"width": 256, "hidden": 256, "dropout": 0.15, "linear": 0.3}
 
 
 @dataclass
@@ -66,6 +68,11 @@ class ParallelEditor(NetworkPolicy):
         order = np.argsort(-counts, kind="stable")[:_MOST_VIEWS]
         known, common = earlier.get("views", views[:0]), views[order[counts[order] > 1]]
         return {"views": np.concatenate([known, common[~np.isin(common, known)]])}
+
+    @classmethod
+    def defaults(cls, examples: int, encoder: Encoder | None, device: str) -> Mapping[str, Any]:
+        chosen = super().defaults(examples, encoder, device)
+        return {**chosen, **_PRETRAINED} if encoder and encoder.pretrained else chosen
 
     @classmethod
     def unused(cls, options: Any) -> dict[str, str]:
