@@ -18,8 +18,8 @@ from l2s.training.trainer import Trainer
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
-# The tutorial has a test of its own; the other pages' commands need a cluster, or hours.
-ELSEWHERE = {"writing-a-task.md", "batched-tasks.md", "extending.md", "clusters.md"}
+# The tutorial has a test of its own; the other pages' commands need a cluster, large models, or hours.
+ELSEWHERE = {"writing-a-task.md", "batched-tasks.md", "extending.md", "clusters.md", "encoders.md"}
 RUNNABLE = [page for page in PAGES if page.name not in ELSEWHERE and page.parent.name != "results"]
 
 

@@ -133,7 +133,7 @@ class Verbs(l2s.TokenTask):
     def loss(self, words, output, tags):
         return sum((own == "VERB") != (tag == "VERB") for own, tag in zip(output, tags, strict=True))
 
-    def reference(self, words, state, tags):
+    def reference(self, words, tags, state):
         return "VERB" if tags[len(state)] == "VERB" else "-"
 
     def tokens(self, words):

@@ -32,7 +32,7 @@ def test_the_tutorials_code_and_commands_work(cli, monkeypatch, tmp_path):
     assert "No fault found" in printed["check"]
     assert json.loads(printed["predict"].splitlines()[1])["output"] == ["Ben", "left", "Oslo"]
     results = {name: json.loads(text) for name, text in printed.items() if name.endswith(".py")}
-    assert len(results) == 5 and all(result["test"]["loss"] == 0 for result in results.values())
+    assert len(results) == 6 and all(result["test"]["loss"] == 0 for result in results.values())
     assert results["cased_text.py"]["test"]["sentences"] == 100
     assert results["quick.py"]["policy_evaluations"] < results["truecase.py"]["policy_evaluations"]
 
