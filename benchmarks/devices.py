@@ -1,4 +1,4 @@
-"""Training on a device, beside one CPU core and a plain `transformers` loop. Results go to results/devices.csv.
+"""Training on a device, beside one core and a plain `transformers` loop. It writes results/devices.csv.
 
 python -m benchmarks.devices DATA [PART]... [--device cuda]
 

@@ -46,6 +46,11 @@ class TokenTask(SimpleTask):
         has_others = any(map(self._uses, ("features", "action_features", "network")))
         return {"neural": NEURAL, **(super().policies() if has_others else {})}
 
+    def defaults(self, algo: str, policy: str, generated: bool) -> Mapping[str, Any]:
+        if policy != "neural":
+            return super().defaults(algo, policy, generated)
+        return {"batch": 16, "chunk": 16, "width": 128, "policy.layers": 1, "lr": 0.006}
+
     def size(self, encoded: Any) -> int:
         return len(self.tokens(encoded))
 

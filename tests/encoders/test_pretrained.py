@@ -115,14 +115,14 @@ def test_the_parser_gives_tags_and_reads_none(models, tmp_path, cli):
     assert "Warning" not in result.stderr
 
 
-class Verbs(l2s.TokenTask):
-    """Marks the verbs."""
+class Adjectives(l2s.TokenTask):
+    """Marks the adjectives."""
 
     def start(self, words):
         return ()
 
     def actions(self, words, state):
-        return ["VERB", "-"] * (len(state) < len(words))
+        return ["ADJ", "-"] * (len(state) < len(words))
 
     def step(self, words, state, action):
         return (*state, action)
@@ -131,10 +131,10 @@ class Verbs(l2s.TokenTask):
         return list(state)
 
     def loss(self, words, output, tags):
-        return sum((own == "VERB") != (tag == "VERB") for own, tag in zip(output, tags, strict=True))
+        return sum((own == "ADJ") != (tag == "ADJ") for own, tag in zip(output, tags, strict=True))
 
     def reference(self, words, tags, state):
-        return "VERB" if tags[len(state)] == "VERB" else "-"
+        return "ADJ" if tags[len(state)] == "ADJ" else "-"
 
     def tokens(self, words):
         return words
@@ -143,13 +143,14 @@ class Verbs(l2s.TokenTask):
         return [len(state)]
 
     def all_actions(self):
-        return ["VERB", "-"]
+        return ["ADJ", "-"]
 
 
 @pytest.mark.parametrize("kind", ["bpe", "bilstm"])
 def test_a_plugin_of_tokens_takes_any_encoder(kind, models, tmp_path):
-    run = train(Verbs(), models.get(kind, kind), tmp_path, epochs=12, algo="dagger")
-    assert run.dev["loss"] < 0.6  # marking no word gives 1
+    run = train(Adjectives(), models.get(kind, kind), tmp_path, epochs=6, algo="dagger")
+    unmarked = np.mean([tags.count("ADJ") for _, tags in TAGGED[120:]])
+    assert run.dev["loss"] < unmarked / 4
 
 
 def test_a_wrong_encoder_is_refused_before_any_work(models, tmp_path, monkeypatch):

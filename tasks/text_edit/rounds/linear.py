@@ -73,7 +73,7 @@ def _of_slots(
 
 @kernel
 def _of_states(data: Ints, rows: Ints, columns: Ints, features: Array, tagged: int) -> Array:
-    """Crossed with the slot's own `features` [M, F]: the first, and the first with tags or else the second."""
+    """Crossed with the slot's own `features` [M, F]: the first, and the first with tags or the second."""
     found, width = np.zeros((len(rows), _STATE_FEATURES), np.uint32), data.shape[1]
     for pair, column in enumerate(columns):
         state, own, token = data[rows[pair]], found[pair], features[pair, 0]
