@@ -40,14 +40,14 @@ def inlined_kernel(function: _F) -> _F:
 class _OptionalCache(FunctionCache):
     def save_overload(self, *compiled: Any) -> None:
         with suppress(OSError):  # a full disk
-            super().save_overload(*compiled)
+            super().save_overload(*compiled)  # type: ignore[no-untyped-call]
 
 
 def _cached(function: _F, **options: Any) -> _F:
     """As `cache=True`, which fails where nothing can be written. Then each process compiles for itself."""
     compiled: Any = numba.njit(error_model="numpy", **options)(function)
     with suppress(RuntimeError):
-        compiled._cache = _OptionalCache(function)
+        compiled._cache = _OptionalCache(function)  # type: ignore[no-untyped-call]
     return cast(_F, compiled)
 
 

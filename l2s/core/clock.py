@@ -21,7 +21,7 @@ class _Compiling(event.Listener):
 
 
 _compiling = _Compiling()
-event.register("numba:compiler_lock", _compiling)  # type: ignore[no-untyped-call]
+event.register("numba:compiler_lock", _compiling)
 
 
 def cpu_time() -> float:

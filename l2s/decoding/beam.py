@@ -68,11 +68,12 @@ class Beam(Decoder):
         """The best actions of each state. On the greedy path, the greedy action comes first."""
         if isinstance(scorer, ListScorer) or self.width == 1:
             return scorer.top(states, self.width)
-        first = np.arange(len(states))
+        first: Ints = np.arange(len(states))
         if (key := space.key(states)) is not None:  # edits in another order reach the same state
             first = first_equal(states.example, states.step, key)
         distinct, place = np.unique(first, return_inverse=True)
-        actions, log_p = (part[place] for part in scorer.top(states[distinct], self.width))
+        actions, log_p = scorer.top(states[distinct], self.width)
+        actions, log_p = actions[place], log_p[place]
         if not greedy.any():
             return actions, log_p
         # Slot by slot, the greedy action need not be the most probable one.

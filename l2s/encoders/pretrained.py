@@ -30,7 +30,7 @@ class Pretrained(Encoder):
     def fit(self, earlier: Mapping[str, Any]) -> Mapping[str, Any]:
         origin = {"encoder.model": self.model, "encoder.layers": self.layers}
         if "encoder.config" not in earlier:
-            return origin | _hub().described(self.model, self.layers)
+            return {**origin, **_hub().described(self.model, self.layers)}
         for name, value in origin.items():
             if earlier[name] != value:
                 raise UserError(f"The earlier run has {name} = {earlier[name]!r}, which cannot change.")

@@ -54,7 +54,8 @@ class Transformer(nn.Module):
         return self
 
     def __getstate__(self) -> dict[str, Any]:
-        return {**super().__getstate__(), "_is_learning": False, "_kept": {}}
+        state = super().__getstate__()  # type: ignore[no-untyped-call]
+        return {**state, "_is_learning": False, "_kept": {}}
 
     def forward(self, sentences: Sentences) -> Tensor:
         """Vectors [words in all, width]."""

@@ -125,7 +125,7 @@ class Search:
             f"Episodes of more than {_LONG} steps are rolled out from a sample of their steps, "
             "to bound their time. --set steps=N chooses how many."
         )
-        return np.ceil(_LONG**3 / lengths[paths.path].astype(float) ** 2).astype(np.int64)
+        return np.asarray(np.ceil(_LONG**3 / lengths[paths.path].astype(float) ** 2), np.int64)
 
     def candidates(self, states: States, wanted: Candidates, best: Ints | None) -> Ints:
         """Candidates [N, C, S]: all legal actions, or the reference's `best`, the top k and random ones."""

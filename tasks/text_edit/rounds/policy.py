@@ -184,7 +184,7 @@ class ParallelEditor(NetworkPolicy):
             total = total + self._smoothing(second, candidates[index]).sum()
         if self.options.linear:
             right = matches[np.arange(len(at)), minibatch.regrets.argmin(axis=1)[rows]]
-            untouched = ~known.any(axis=1)
+            untouched = ~np.asarray(known.any(axis=1))
             wanted = right.any(axis=1) & (unsure | untouched[rows])
             order = torch.randperm(len(at)).numpy()
             order = order[wanted[order]]
@@ -225,7 +225,7 @@ class _ParallelLearner(NetworkLearner):
         super().__init__(policy, objective)
         self.table, self.squares = policy.table, np.zeros_like(policy.table)
 
-    def _step(self, minibatch: _Minibatch, done: float) -> float:
+    def _step(self, minibatch: _Minibatch, done: float) -> Any:
         value, options = super()._step(minibatch, done), self.policy.options
         if minibatch.for_linear:
             linear.learn(

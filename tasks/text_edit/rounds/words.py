@@ -135,7 +135,7 @@ class WordEdits(Inventory):
     def candidates(self, positions: Positions, slots: Ints) -> tuple[Ints, Ints]:
         assert isinstance(positions, _Words)
         words = positions.lower, positions.classes, positions.spans, positions.frequency
-        known = self.table, self.by_part, self.strings, self.counts, self.least_to_delete
+        known: tuple[Any, ...] = self.table, self.by_part, self.strings, self.counts, self.least_to_delete
         edits, notes = kernels.candidates(slots, *words, *known)
         return edits.astype(np.int32), notes.astype(np.int32)
 
