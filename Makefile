@@ -2,8 +2,9 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
 INSTALL = $(BIN)/pip install --quiet --constraint constraints.txt
+LOWEST ?= .venv-lowest
 
-.PHONY: install demo test lint bench help-text
+.PHONY: install demo test install-lowest test-lowest lint bench help-text
 
 install: $(VENV)/.installed
 
@@ -19,6 +20,20 @@ demo: install
 
 test: install
 	$(BIN)/pytest --numprocesses 2 --dist loadscope
+
+install-lowest: $(LOWEST)/.installed
+
+# Each "name>=version" of pyproject.toml becomes a pin, but for torch, whose other builds are gigabytes.
+$(LOWEST)/.installed: pyproject.toml
+	test -x $(LOWEST)/bin/pip || $(PYTHON) -m venv $(LOWEST)
+	sed '/^requires = /d; /"torch>/d' $< | grep -oE '"[a-z0-9-]+>=[0-9.]+' | sed 's/"//; s/>=/==/' > $(LOWEST)/floors.txt
+	$(LOWEST)/bin/pip install --quiet --no-compile torch==2.13.0
+	$(LOWEST)/bin/pip install --quiet --no-compile --constraint $(LOWEST)/floors.txt --editable '.[test]'
+	touch $@
+
+# Two versions of numba would overwrite each other's cache beside the source.
+test-lowest: install-lowest
+	NUMBA_CACHE_DIR=$(abspath $(LOWEST))/numba $(LOWEST)/bin/pytest --numprocesses 2 --dist loadscope
 
 lint: install
 	$(BIN)/ruff check

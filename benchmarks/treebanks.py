@@ -3,7 +3,7 @@
 python -m benchmarks.treebanks DATA OUT [NAME]...
 
 DATA holds the data sets' folders, and OUT gets the runs. A run that OUT holds is not repeated. With NAMEs,
-only the runs whose names start with one of them are trained.
+only the runs whose names start with one of them are trained, and the others keep their rows.
 """
 
 import json
@@ -44,7 +44,8 @@ def measure(command: list[str], run: Path) -> None:
 
 
 def main(data: str, out: str, *names: str) -> None:
-    runs, rows = Path(out).resolve(), []
+    runs, file = Path(out).resolve(), HERE / "results" / "treebanks.csv"
+    rows = {row["name"]: row for row in pd.read_csv(file).to_dict("records")}
     for name, (recipe, folder, flags) in plan().items():
         cost = runs / f"{name}.cost"
         if not cost.exists() and name.startswith(names or ""):
@@ -60,9 +61,9 @@ def main(data: str, out: str, *names: str) -> None:
             scores = {
                 f"{split}_{key}": value for split in ("dev", "test") for key, value in results[split].items()
             }
-            rows.append({"name": name, "data": folder, **json.loads(cost.read_text()), **scores})
-    table = pd.DataFrame(rows).round(2)
-    table.to_csv(HERE / "results" / "treebanks.csv", index=False)
+            rows[name] = {"name": name, "data": folder, **json.loads(cost.read_text()), **scores}
+    table = pd.DataFrame(rows.values()).round(2)
+    table.to_csv(file, index=False)
     print(table.to_string(index=False, na_rep=""))
 
 

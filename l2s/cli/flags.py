@@ -48,7 +48,7 @@ Minutes = Annotated[float | None, Option(help="Wall time to train for.", metavar
 Seed = Annotated[int | None, Option(help="The random seed; 0 by default.", metavar="N")]
 Threads = Annotated[int | None, Option(help="Threads of a torch policy; 1 by default.", metavar="N")]
 Device = Annotated[
-    str | None, Option(help="Where a torch policy runs: cpu (the default) or cuda.", metavar="D")
+    str | None, Option(help="Where torch computes: cpu (the default), cuda, or auto.", metavar="D")
 ]
 Workers = Annotated[int | None, Option(help="Work on N Ray actors.", metavar="N")]
 RayAddress = Annotated[str | None, Option(help="Join this Ray cluster.", metavar="ADDRESS")]

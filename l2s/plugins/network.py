@@ -48,8 +48,8 @@ class OwnNetwork(NetworkPolicy):
 
     def scores(self, inputs: Sequence[Any], states: Sequence[Any], actions: Sequence[list[Any]]) -> Tensor:
         """Scores [N, the most actions], with -inf in empty places."""
-        counts = torch.tensor([len(legal) for legal in actions], device=self.device)
-        filled = torch.arange(int(counts.max()), device=self.device) < counts[:, None]
+        counts = np.array([len(legal) for legal in actions])
+        filled = self.tensor(np.arange(counts.max()) < counts[:, None])
         columns = [list(inputs)], [list(states)], [list(actions)]
         [table] = each("forward", self.network, *columns, then=lambda scores: _as_table(scores, filled))
         return torch.where(filled, table, -torch.inf)

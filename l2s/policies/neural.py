@@ -92,10 +92,10 @@ class Neural(NetworkPolicy):
     def defaults(cls, examples: int, encoder: Encoder | None, device: str) -> Mapping[str, Any]:
         if encoder and encoder.pretrained:
             sizes = {"policy.layers": 1, "embedding": 32, "hidden": 256, "dropout": 0.15}
-            return {**super().defaults(examples, encoder, device), **sizes}
+            return {**super().defaults(examples, encoder, device), **sizes, "width": 256, "linear": 0.0}
         # A GPU takes as long for a small batch as for a large one, but an epoch needs its updates.
         size = min(examples // 100, 256)
-        return {"batch": size, "chunk": size} if device != "cpu" and size > 32 else {}
+        return {"batch": size, "chunk": size, "epochs": 15} if device != "cpu" and size > 32 else {}
 
     @classmethod
     def unused(cls, options: Any) -> dict[str, str]:

@@ -1,5 +1,6 @@
 """Prediction: a trained policy under a decoder, in batches."""
 
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
@@ -7,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from l2s.core.arrays import Floats, Ints
+from l2s.core.memory import exhausted, out_of_memory
 from l2s.core.scorer import Scorer
 from l2s.core.space import Agent, ListedSpace, Paths, Space
 from l2s.core.task import Task
@@ -144,13 +146,23 @@ def in_batches(
 ) -> list[Any]:
     """A result for each encoded input, from `job(space, rows)` on batches of similar size.
 
-    The job holds about `paths` paths for each input.
+    The job holds about `paths` paths for each input. A batch that does not fit in memory is done in halves.
     """
     results: list[Any] = [None] * len(encoded)
-    for rows in _batches(np.fromiter(map(task.size, encoded), np.int64, len(encoded)), paths):
-        space = task.make_space([encoded[row] for row in rows.tolist()])
-        for row, result in zip(rows.tolist(), job(space, rows), strict=True):
-            results[row] = result
+    waiting = deque(_batches(np.fromiter(map(task.size, encoded), np.int64, len(encoded)), paths))
+    fewer = "Lower --beam or --samples" if paths > 1 else "Split the longest inputs"
+    with out_of_memory(f"in predicting for a single input. {fewer}, or use a --device with more memory."):
+        while waiting:
+            rows = waiting.popleft()
+            try:
+                found = job(task.make_space([encoded[row] for row in rows.tolist()]), rows)
+            except Exception as error:
+                if len(rows) == 1 or not exhausted(error):
+                    raise
+                waiting.extendleft(np.array_split(rows, 2)[::-1])
+                continue
+            for row, result in zip(rows.tolist(), found, strict=True):
+                results[row] = result
     return results
 
 

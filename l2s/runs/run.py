@@ -13,6 +13,7 @@ from l2s.config.parts import stored_ensemble, stored_policy, stored_task
 from l2s.config.settings import Settings, by_every_key
 from l2s.core.errors import UserError, unknown
 from l2s.core.jsonl import json_line
+from l2s.core.memory import out_of_memory
 from l2s.core.options import names
 from l2s.core.reading import Limits, Reading
 from l2s.core.task import Tables
@@ -185,7 +186,8 @@ class Run:
         task = self._task._having(fitted=model.task)
         with _gc_paused():
             spec = stored_policy(self._store, task, self._parts)
-        with spec.kind._using_threads(self._record["threads"]):
+        advice = "for the model. Use a --device with more memory."
+        with spec.kind._using_threads(self._record["threads"]), out_of_memory(advice):
             return Predictor(task, stored_ensemble(model, spec.build(task, model.policy, 0, self._device)))
 
 

@@ -14,6 +14,7 @@ from l2s.config.parts import stored_ensemble
 from l2s.config.setup import Setup, given_but_unused, refuse, resolve
 from l2s.core.errors import UserError
 from l2s.core.interrupts import resumable
+from l2s.core.memory import out_of_memory
 from l2s.core.task import TASKS, Task
 from l2s.core.text import scores_line
 from l2s.files.store import Store, as_stored
@@ -29,6 +30,8 @@ from l2s.training.log import Log
 from l2s.training.scoring import HeldOut, Scores
 from l2s.training.temperature import tuned_temperature
 from l2s.training.trainer import Trainer, TrainerState, samples
+
+_MODEL_SIZES = ("encoder.layers", "width", "hidden", "bits")
 
 
 def train(task: Any = None, *, config: str | Path | None = None, quiet: bool = False, **options: Any) -> Run:
@@ -56,7 +59,8 @@ def train_on(setup: Setup, data: Data, quiet: bool, in_grid: bool = False) -> Ru
         with setup.policy.kind._using_threads(flags.threads):
             earlier = Earlier.of(setup)
             collector = fit_collector(setup, data, earlier)
-            policy = fit_policy(setup, collector, earlier)
+            with out_of_memory(f"for the model. {_lower(setup, *_MODEL_SIZES)}"):
+                policy = fit_policy(setup, collector, earlier)
             _require_feasible(setup, collector, in_grid)
             for split in data.splits.keys() - {"train"}:  # inputs of the wrong kind show before training
                 collector.teacher.task.encode([data.splits[split][0].input])
@@ -64,9 +68,20 @@ def train_on(setup: Setup, data: Data, quiet: bool, in_grid: bool = False) -> Ru
                 if not resuming:
                     store.require_unused()  # again, now that no other process can slip in
                     store.write_record(record)
-                with resumable(f"Stopped. To go on: {_resume_command(setup, store)}"):
+                step = "tokens" if setup.training.tokens else "chunk"
+                with (
+                    resumable(f"Stopped. To go on: {_resume_command(setup, store)}"),
+                    out_of_memory(f"in training. {_lower(setup, step, 'minibatch')}"),
+                ):
                     _train(setup, data, collector, policy, store, quiet)
     return Run(store.path, setup.task, {}, flags.device, setup.policy.kind, setup.policy.encoder)
+
+
+def _lower(setup: Setup, *names: str) -> str:
+    """The advice to lower those of the settings that the run has."""
+    values = setup.effective_settings()
+    found = [f"{name} (now {values[name] or 'all'})" for name in names if name in values]
+    return f"Start a new run with --set and a lower {' or '.join(found)}." if found else "Make it smaller."
 
 
 def _require_feasible(setup: Setup, collector: Collector, in_grid: bool) -> None:

@@ -50,8 +50,14 @@ class Tagging(Task):
 
     def defaults(self, algo: str, policy: str, generated: bool) -> Mapping[str, Any]:
         if policy == "neural":
-            return {"epochs": 12}
+            network = {"width": 192, "policy.layers": 1, "embedding": 96, "dropout": 0.3, "lr": 0.006}
+            return {"epochs": 12, "batch": 16, "linear": 0.5, **network}
         return {"epochs": 8, "bits": 23, "dropout": 0.2, "batch": 256, "chunk": 128}
+
+    def data_defaults(self, examples: Sequence[Example], algo: str, policy: str) -> Mapping[str, Any]:
+        """A network needs over a thousand updates, so a small set takes more epochs."""
+        epochs = min(max(round(700 / len(examples) ** 0.5), 4), 20)
+        return {"epochs": epochs} if policy == "neural" else {}
 
     def generate(self, split: str, rng: np.random.Generator) -> list[Example]:
         sentences = toy_language.sentences(split, rng)
@@ -76,6 +82,15 @@ class Tagging(Task):
             seen |= {"B" + tag[1:] for tag in seen if tag[0] == "I"}
         widths = {example.input.columns for example in examples} | {*self.fitted.get("columns", [])}
         return {"tags": [*earlier, *sorted(seen.difference(earlier))], "bio": bio, "columns": sorted(widths)}
+
+    def remarks(self, examples: Sequence[Example]) -> Sequence[str]:
+        words = len({word for example in examples for word in example.input.words})
+        tags = len({tag for example in examples for tag in example.target})
+        warning = (
+            f"Warning: there are {tags:,} different tags for {words:,} different words, so the columns are "
+            "probably swapped. The word should come first, and the tag last."
+        )
+        return [warning] if tags >= max(50, 0.4 * words) else []
 
     def encode(self, inputs: Sequence[Sentence]) -> list[Encoded]:
         words = [sentence.words for sentence in inputs]

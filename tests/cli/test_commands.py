@@ -2,6 +2,19 @@ import json
 import subprocess
 import sys
 
+import pytest
+
+
+@pytest.mark.parametrize("command", ["train", "predict", "eval", "demos", "grid", "new", "check", "tasks"])
+def test_every_command_has_help(cli, command):
+    done = cli(command, "--help")
+    assert done.returncode == 0 and done.stdout.startswith(f"Usage: l2s {command} ")
+
+
+def test_a_missing_argument_is_named(cli):
+    done = cli("predict")
+    assert done.returncode == 2 and "Missing argument" in done.stderr
+
 
 def test_help_imports_nothing_heavy():
     command = [sys.executable, "-X", "importtime", "-m", "l2s", "train", "--help"]

@@ -13,6 +13,8 @@ import l2s
 from l2s.algorithms.base import Schedule
 from l2s.core.errors import Interrupted
 from l2s.files.store import Store
+from l2s.files.tensors import read_tensors
+from l2s.training.collector import Collector
 from tests.samples import TINY_NETWORK, tagged
 
 EXAMPLES = tagged(np.random.default_rng(0), 48)[1]
@@ -78,6 +80,16 @@ def test_ctrl_c_saves_within_a_pass_and_says_how_to_resume(kind, unbroken, tmp_p
     with pytest.raises(Interrupted, match=f"l2s train --resume --out {tmp_path}"):
         train(tmp_path, kind)
     assert outcome(train(tmp_path, kind, resume=True).path) == unbroken[kind]
+
+
+@pytest.mark.parametrize(("owner", "name"), [(Schedule, "learn"), (Collector, "work")])
+def test_sigterm_saves_as_ctrl_c_does(owner, name, unbroken, tmp_path, monkeypatch, capsys):
+    on_call(monkeypatch, owner, name, 5, lambda: signal.raise_signal(signal.SIGTERM))
+    with pytest.raises(SystemExit, match="143"):
+        train(tmp_path)
+    assert f"l2s train --resume --out {tmp_path}" in capsys.readouterr().err
+    assert read_tensors(Store(tmp_path).checkpoint_file)[1]["stats"]["batches"] > 0
+    assert outcome(train(tmp_path, resume=True).path) == unbroken["linear"]
 
 
 def test_the_printed_command_is_enough_to_resume(cli, monkeypatch, tmp_path):

@@ -14,6 +14,7 @@ from l2s.core.options import Count, Share, Size
 from l2s.core.scorer import Scorer, draw
 from l2s.core.space import States
 from l2s.core.task import Task
+from l2s.encoders.base import Encoder
 from l2s.objectives import Likelihood
 from l2s.objectives.base import Objective
 from l2s.policies.network import NetworkOptions, NetworkPolicy
@@ -144,6 +145,12 @@ class GamePolicy(Editor):
     network: SlotNetwork
     options: Any = EncodedGameOptions()
     space_type = Game
+
+    @classmethod
+    def defaults(cls, examples: int, encoder: Encoder | None, device: str) -> Mapping[str, Any]:
+        """Each step of a roll-in waits for a GPU, so there it takes more examples along."""
+        wide = {"batch": 1024, "chunk": 1024} if device != "cpu" and examples >= 4096 else {}
+        return super().defaults(examples, encoder, device) or wide
 
     @property
     def layout(self) -> Sequence[Slot]:
