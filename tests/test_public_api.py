@@ -19,6 +19,7 @@ from l2s.cli import app
 from l2s.config.flags import Flags
 from l2s.config.parts import policy_class
 from l2s.config.setup import Training
+from l2s.core.columns import Layout
 from l2s.core.options import by_every_name, names
 from l2s.core.reading import Limits, Reading
 from l2s.core.space import SlottedSpace
@@ -47,6 +48,7 @@ def surface():
     groups = {
         "run": Training(),
         "limits": Limits(),
+        "layout": Layout(),
         **{name: ALGORITHMS.load(name) for name in ALGORITHMS.installed()},
     }
     yield "setting objective objective"

@@ -41,6 +41,10 @@ Data = Annotated[Path | None, Option(help="A folder with train, dev and test fil
 Train = Annotated[Path | None, Option(help="The training file.", metavar="FILE")]
 Dev = Annotated[Path | None, Option(help="The file on which the best epoch is chosen.", metavar="FILE")]
 Test = Annotated[Path | None, Option(help="The file that is scored once, at the end.", metavar="FILE")]
+Columns = Annotated[
+    str | None,
+    Option(help="A table's columns or fields by name or number, as word=2,tag=ner.", metavar="KIND=NAME,..."),
+]
 Limit = Annotated[int | None, Option(help="Train on N examples, spread over the set.", metavar="N")]
 SkipBad = Annotated[bool, Option("--skip-bad", help="Leave broken records out, and say how many.")]
 Epochs = Annotated[int | None, Option(help="Passes over the training set.", metavar="N")]

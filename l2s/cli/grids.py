@@ -30,6 +30,7 @@ def grid(
     dev: flags.Dev = None,
     test: flags.Test = None,
     limit: flags.Limit = None,
+    columns: flags.Columns = None,
     skip_bad: flags.SkipBad = False,
     epochs: flags.Epochs = None,
     minutes: flags.Minutes = None,

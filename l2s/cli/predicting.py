@@ -30,6 +30,11 @@ def predict(
         typer.Option(help="jsonl (with scores, as with --n-best), or m2 for text editing.", metavar="NAME"),
     ] = None,
     raw: Annotated[bool, typer.Option("--raw", help="The input is ordinary, untokenised text.")] = False,
+    columns: flags.Columns = None,
+    keep_columns: Annotated[
+        bool,
+        typer.Option("--keep-columns", help="Write the input's table, with a column of predictions added."),
+    ] = False,
     beam: flags.Beam = None,
     samples: flags.Samples = None,
     n_best: flags.NBest = None,
@@ -50,6 +55,10 @@ def predict(
         )
     if trace and (format or n_best):
         raise UserError("--trace shows the steps of one output, so --format and --n-best do not apply.")
+    if keep_columns and (trace or format or n_best):
+        raise UserError(
+            "--keep-columns writes the input's table, so --trace, --format and --n-best do not apply."
+        )
     if out and out.exists() and file.exists() and out.samefile(file):
         raise UserError(f"--out {out} would overwrite the input.")
     with loaded._threads():
@@ -60,12 +69,13 @@ def predict(
         elif format or n_best:
             write(loaded._json_lines(file, decoding, raw), out)
         else:
-            write(loaded._predict_file(file, decoding, raw), out)
+            write(loaded._predict_file(file, decoding, raw, keep_columns), out)
 
 
 def evaluate(
     run: flags.RunPath,
     file: File,
+    columns: flags.Columns = None,
     skip_bad: flags.SkipBad = False,
     errors: Annotated[bool, typer.Option("--errors", help="Also report the commonest errors.")] = False,
     top: Annotated[
@@ -102,6 +112,7 @@ def _opened(parameters: dict[str, Any]) -> tuple["l2s.Run", dict[str, Any]]:
     """The run that a command's parameters name, and its keywords for decoding."""
     atexit.register(gc.freeze)  # spares the exit a search for garbage among torch's objects
     settings = flags.parse_settings(parameters["settings"])
+    settings |= {"columns": parameters["columns"]} if parameters["columns"] else {}
     own = {
         key.removeprefix("decoder."): settings.pop(key)
         for key in list(settings)

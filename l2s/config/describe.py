@@ -10,6 +10,7 @@ from l2s.algorithms.base import ALGORITHMS
 from l2s.config.flags import Flags
 from l2s.config.parts import load_encoder
 from l2s.config.setup import Training, resolve
+from l2s.core.columns import Layout
 from l2s.core.options import names
 from l2s.core.reading import Limits
 from l2s.core.task import TASKS
@@ -21,7 +22,7 @@ _COMMENTED = re.compile(r"^ +(\w+):.*?  # (.*)$", re.MULTILINE)
 
 def training_settings(named: Mapping[str, Any]) -> Iterator[str]:
     """Those of any run, of the `named` or else every algorithm, objective and encoder, and of a task."""
-    yield from ["any run", *_lines("run", Training()), *_lines("run", Limits())]
+    yield from ["any run", *_lines("run", Training()), *_lines("run", Limits()), *_lines("run", Layout())]
     for registry in (ALGORITHMS, OBJECTIVES, ENCODERS):
         prefix = registry.flag.removeprefix("--")
         for name in [named[prefix]] if named.get(prefix) else registry.installed():

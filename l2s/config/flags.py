@@ -10,8 +10,9 @@ from l2s.config.settings import PREFIXES
 from l2s.core.errors import UserError, unknown
 from l2s.core.options import Positive, Seed, Size, changed, names
 from l2s.core.reading import Reading
+from l2s.core.records import Records
 
-SETTING_FLAGS = ("beta", "rollin", "rollout", "objective")  # short for --set
+SETTING_FLAGS = ("beta", "rollin", "rollout", "objective", "columns")  # short for --set
 _NONE = ("none", "None", "NONE")
 PATH_FLAGS = ("data", "train", "dev", "test", "init_from")
 
@@ -27,7 +28,7 @@ class Flags:
     reference: Any = None  # a name, the directory of a run, a function, or demonstrations
     settings: dict[str, Any] = field(default_factory=dict)
     data: Path | None = None
-    train: Any = None  # a file, or a list of examples; so are dev and test
+    train: Any = None  # a file, a list of examples or a table; so are dev and test
     dev: Any = None
     test: Any = None
     limit: Size | None = None
@@ -51,6 +52,9 @@ class Flags:
                 error = unknown("option", name, set(known) - {"_inherited"})
                 raise UserError(f"{error} Settings go under [set] in a file, and in `settings` in Python.")
         given = {name: value for name, value in values.items() if value is not None}
+        for split in given.keys() & {"train", "dev", "test"}:  # a data frame cannot be compared
+            if (records := Records.of(given[split])) and records.is_frame:
+                given[split] = records
         settings = _dotted(changed(self, {"settings": given.pop("settings", {})}).settings)
         short = {name: given.pop(name) for name in SETTING_FLAGS if name in given}
         if twice := [name for name in short if settings.get(name, short[name]) != short[name]]:

@@ -11,7 +11,7 @@ PREFIXES = {
     "policy": ("policy",),
     "algo": ("algorithm",),
     "objective": ("objective",),
-    "run": ("training", "limits"),
+    "run": ("training", "limits", "layout"),
     "encoder": ("encoder",),
 }
 

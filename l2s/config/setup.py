@@ -10,6 +10,7 @@ from l2s.config.flags import Flags
 from l2s.config.parts import DEFAULT_ENCODER, load_encoder, policy_class, policy_family, policy_name
 from l2s.config.references import DEMONSTRATIONS, resolve_reference
 from l2s.config.settings import Settings, by_every_key, prefixed
+from l2s.core.columns import Layout
 from l2s.core.errors import UserError, unknown
 from l2s.core.options import NoOptions, Probability, Size, by_every_name, changed, current_name, names
 from l2s.core.reading import Limits
@@ -52,6 +53,7 @@ class Setup:
     objective: Objective
     training: Training
     limits: Limits
+    layout: Layout
     given: Mapping[str, tuple[str, str]]  # the prefix and the name of each setting that was given
     chosen: Mapping[str, Any]  # the defaults that the task chose from the data
 
@@ -78,6 +80,7 @@ class Setup:
             "objective": self.objective,
             "training": self.training,
             "limits": self.limits,
+            "layout": self.layout,
             "encoder": self.policy.encoder,
         }
         settings = {name: values(group) for name, group in groups.items() if group is not None}
@@ -175,7 +178,8 @@ def resolve_leniently(
     generated, inherited = flags.data is None and flags.train is None, _inherited(flags, task)
     parts = {"policy": flags.policy, "reference": flags.reference, "pretrained": named_encoder.pretrained}
     implied = task.implied_options(generated, {**asked.settings, **parts})
-    layers = task.option_defaults(generated), implied, chosen, inherited
+    former = task._former_options if flags._inherited else {}
+    layers = task.option_defaults(generated), implied, chosen, former, inherited
     task = task._having(options=settings.take("task", task.options, *layers))
 
     algorithm = ALGORITHMS.load(algo := flags.algo or task.default_algo())
@@ -201,6 +205,7 @@ def resolve_leniently(
     choice = take("objective", _ObjectiveChoice()).objective
     objective = take("objective", OBJECTIVES.load(choice), choice)
     training, limits, encoder = take("run", Training()), take("run", Limits()), None
+    layout = settings.take("run", Layout(), inherited)
     if kind.takes_encoder:
         # A bare default such as `lr` is the policy's, and a model that the user named is no default.
         defaults = {key: value for key, value in defaults.items() if key not in names(policy_options)}
@@ -213,7 +218,9 @@ def resolve_leniently(
     flags = replace(flags, algo=ALGORITHMS.name(algorithm), policy=named, reference=reference)
     flags = replace(flags, encoder=encoder and ENCODERS.name(encoder), device=kind._device_for(flags.device))
     policy = PolicySpec(kind, policy_options, encoder)
-    setup = Setup(flags, asked, task, algorithm, policy, objective, training, limits, settings.taken, {})
+    setup = Setup(
+        flags, asked, task, algorithm, policy, objective, training, limits, layout, settings.taken, {}
+    )
     idle = {"encoder": f"the {flags.policy} policy has none"} if asked.encoder and not encoder else {}
     for key in settings.left:
         idle[key] = (

@@ -1,7 +1,8 @@
 """JSON lines."""
 
 import json
-from collections.abc import Iterator, Set
+from collections.abc import Iterable, Iterator, Set
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -9,12 +10,17 @@ import numpy as np
 
 from l2s.core.errors import UserError
 from l2s.core.reading import Reading, place
+from l2s.core.records import inputs_and_targets
 from l2s.core.text import as_text
 
+JSON_ENDINGS = (".jsonl", ".ndjson", ".json")
 
-def read_objects(path: Path, reading: Reading) -> Iterator[tuple[int, dict[str, Any]]]:
+
+def read_objects(
+    path: Path, reading: Reading, lines: Iterable[tuple[int, str]] | None = None
+) -> Iterator[tuple[int, dict[str, Any]]]:
     """The object on each line that is not blank, with the line's number."""
-    for number, line in reading.lines(path):
+    for number, line in reading.lines(path) if lines is None else lines:
         if not line.strip():
             continue
         if number == 1 and (line.strip() == "{" or line.lstrip().startswith("[")):
@@ -24,6 +30,9 @@ def read_objects(path: Path, reading: Reading) -> Iterator[tuple[int, dict[str, 
         except json.JSONDecodeError as error:
             reading.fault(path, number, f"not JSON ({error.msg} at column {error.colno})")
             continue
+        except (ValueError, RecursionError):
+            reading.fault(path, number, "the JSON is nested too deeply, or has too long a number")
+            continue
         if isinstance(value, dict):
             yield number, value
         else:
@@ -32,13 +41,14 @@ def read_objects(path: Path, reading: Reading) -> Iterator[tuple[int, dict[str, 
 
 def read_records(path: Path, reading: Reading) -> Iterator[tuple[Any, Any]]:
     """The `input` and `target` of each line."""
-    for number, record in read_objects(path, reading):
-        if "input" not in record:
-            reading.fault(path, number, 'the object has no "input"')
-        elif reading.labelled and record.get("target") is None:
-            reading.fault(path, number, 'the object has no "target"')
-        else:
-            yield record["input"], record.get("target")
+    return inputs_and_targets(read_objects(path, reading), path, reading)
+
+
+def is_object(line: str) -> bool:
+    """Whether a line is a JSON object, whatever its file is called."""
+    with suppress(ValueError, RecursionError):
+        return line.lstrip().startswith("{") and bool(json.loads(line))
+    return False
 
 
 def json_line(value: Any) -> str:

@@ -16,7 +16,8 @@ from l2s.core.arrays import Ints
 from l2s.core.errors import UserError, returned
 from l2s.core.jsonl import json_line, read_records
 from l2s.core.options import NoOptions
-from l2s.core.reading import Reading
+from l2s.core.reading import IN_MEMORY, Reading
+from l2s.core.records import Records, inputs_and_targets
 from l2s.core.registry import Registry
 from l2s.core.space import Loss, Reference, Space, States
 from l2s.core.splits import find_splits
@@ -249,6 +250,17 @@ class Task(ABC):
         """What `l2s predict` answers, in any format. By default the whole file is one batch."""
         inputs = [example.input for example in self._as_examples(self.read(path, reading))]
         yield Batch(inputs, lambda outputs: "".join(map(self.format, inputs, outputs)))
+
+    _former_options: Mapping[str, Any] = {}
+    """The values under which a run that is older than these options is resumed."""
+
+    def _read_table(self, records: Records, reading: Reading) -> Sequence[Any]:
+        """As `read`, for a table that was given in Python. A task may also take each row as it is."""
+        is_own = type(self).accept_example is not Task.accept_example
+        as_inputs = not reading.labelled and not (records.is_frame and records.has("input"))
+        if (is_own or as_inputs) and not reading._tables.layout.columns:
+            return [row for _, row in records.numbered()] if records.is_frame else records.rows
+        return [Example(*record) for record in inputs_and_targets(records.numbered(), IN_MEMORY, reading)]
 
     def _as_examples(self, items: Sequence[Any]) -> list[Example]:
         return list(map(self.accept_example, returned("read` or `generate", items, Iterable)))

@@ -21,9 +21,28 @@ class Block:
         return composed(row[index] for row in self.rows)
 
 
+class _Composed(str):
+    given: str
+
+
 def composed(texts: Iterable[str]) -> tuple[str, ...]:
     """The texts with composed accents, and with equal ones sharing their memory."""
-    return tuple([sys.intern(unicodedata.normalize("NFC", str(text))) for text in texts])
+    return tuple([_composed(text if isinstance(text, _Composed) else str(text)) for text in texts])
+
+
+def as_given(texts: Iterable[str]) -> list[str]:
+    """What `composed` was given."""
+    return [text.given if isinstance(text, _Composed) else text for text in texts]
+
+
+def _composed(text: str) -> str:
+    if type(text) is _Composed:
+        return text
+    if (normal := unicodedata.normalize("NFC", text)) == text:
+        return sys.intern(text)
+    result = _Composed(normal)
+    result.given = text
+    return result
 
 
 def paragraphs(lines: Iterable[Line]) -> Iterator[list[Line]]:

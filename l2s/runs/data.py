@@ -10,8 +10,10 @@ from typing import Any
 import numpy as np
 
 from l2s.config.setup import Setup
+from l2s.core.columns import TableOptions
 from l2s.core.errors import UserError
 from l2s.core.reading import Reading, left_out
+from l2s.core.records import Records
 from l2s.core.task import Example, Task
 from l2s.files.demonstrations import read_demonstrations
 from l2s.plugins.simple import SimpleTask
@@ -42,7 +44,7 @@ class Data:
 
 def load_data(setup: Setup) -> Data:
     flags, task = setup.flags, setup.task
-    reading = Reading(task.needs_targets, flags.skip_bad, setup.limits)
+    reading = Reading(task.needs_targets, flags.skip_bad, setup.limits, _tables=TableOptions(setup.layout))
     named = {split: source for split in SPLITS if (source := getattr(flags, split)) is not None}
     generated = flags.data is None and not named
     if flags.data and "train" in named:
@@ -68,6 +70,7 @@ def load_data(setup: Setup) -> Data:
             where = f" in {source}" if isinstance(source, str | Path) else ""
             why = f" {left_out(reading.skipped)}" if reading.skipped else ""
             raise UserError(f"The {split} set{where} has no examples.{why}")
+    reading._tables.require_applied()
     train = splits["train"]
     if flags.limit and flags.limit < len(train):  # spread over the set, since files are often sorted
         kept = [number * len(train) // flags.limit for number in range(flags.limit)]
@@ -79,16 +82,29 @@ def load_data(setup: Setup) -> Data:
 
 
 def load_examples(task: Task, source: Any, reading: Reading) -> list[Example]:
-    """The examples in a file or a list."""
-    if not isinstance(source, Iterable | Path):
-        raise UserError(f"Examples come from a file or a list, not from {source!r}.")
-    examples = task._as_examples(
-        task.read(Path(source), reading) if isinstance(source, str | Path) else list(source)
-    )
+    """The examples in a file, a list or a table."""
+    if isinstance(source, str | Path):
+        items = task.read(Path(source), reading)
+    elif isinstance(source, Iterable | Records) or Records.of(source):
+        items = listed(task, source, reading)
+    else:
+        raise UserError(f"Examples come from a file, a list or a table, not from {source!r}.")
+    examples = task._as_examples(items)
     for number, example in enumerate(examples, 1):
         if reading.labelled and example.target is None:
             raise UserError(f"Example {number} has no target.")
     return examples
+
+
+def listed(task: Task, source: Any, reading: Reading) -> Sequence[Any]:
+    """The items of a list, or what the task reads in a table."""
+    if (records := Records.of(source)) is None and (records := Records.of(source := list(source))) is None:
+        return source  # type: ignore[no-any-return]
+    # A subclass of a built-in task may have its own idea of a dictionary.
+    kind = type(task)
+    owners = (hook.__module__ for hook in (kind.accept, kind.accept_example))
+    is_own = any(not module.startswith("l2s.") for module in owners)
+    return (Task._read_table if is_own else kind._read_table)(task, records, reading)
 
 
 def _fingerprint(examples: Sequence[Any]) -> str:

@@ -1,28 +1,31 @@
 """A stored run, ready to predict."""
 
 import gc
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from l2s.config.decoding import Decoding
 from l2s.config.parts import stored_ensemble, stored_policy, stored_task
 from l2s.config.settings import Settings, by_every_key
+from l2s.core.columns import Layout, TableOptions
 from l2s.core.errors import UserError, unknown
 from l2s.core.jsonl import json_line
 from l2s.core.memory import out_of_memory
 from l2s.core.options import names
 from l2s.core.reading import Limits, Reading
-from l2s.core.task import Tables
+from l2s.core.task import Example, Tables
 from l2s.core.trajectory import Trajectory
 from l2s.decoding.base import Prediction, Predicts
 from l2s.files.store import Store
 from l2s.policies.predictor import Predictor
-from l2s.runs.data import load_examples
+from l2s.runs.data import listed, load_examples
 from l2s.training.scoring import HeldOut, Scores
+
+_T = TypeVar("_T")
 
 
 class Run:
@@ -45,7 +48,7 @@ class Run:
         self._store, self._device, self._parts = Store(path), device, {"policy": policy, "encoder": encoder}
         self._record = self._store.record()
         task = stored_task(self._store, task)
-        free = [*task.prediction_options, *names(Limits())]
+        free = [*task.prediction_options, *names(Limits()), *names(Layout())]
         for key in settings:
             if key.removeprefix("task." if key[5:] in task.prediction_options else "run.") not in free:
                 if key in by_every_key(self._record["settings"]):
@@ -54,6 +57,7 @@ class Run:
         given = Settings(settings)
         self._task = task._having(options=given.take("task", task.options))
         self._limits = given.take("run", Limits(), self._record["settings"]["limits"])
+        self._layout = given.take("run", Layout())
 
     def __repr__(self) -> str:
         return f"<l2s.Run {str(self.path)!r}: {self._record['task']}, {self._record['algo']}>"
@@ -78,13 +82,13 @@ class Run:
             predictions = self.decode(inputs, raw=raw, **decoding)
             return [[other.output for other in best.alternatives] for best in predictions]
         with self._threads():
-            return self._wrapped(decoding, raw).predict(self._accepted(inputs))
+            return self._wrapped(decoding, raw).predict(self._accepted(inputs, raw))
 
     def decode(self, inputs: Sequence[Any], *, raw: bool = False, **decoding: Any) -> list[Prediction]:
         """For each input, its output with its score, and with `n_best` its alternatives."""
         n_best = Decoding.of(decoding).n_best
         with self._threads():
-            return self._wrapped(decoding, raw).predictions(self._accepted(inputs), n_best)
+            return self._wrapped(decoding, raw).predictions(self._accepted(inputs, raw), n_best)
 
     def trace(self, inputs: Sequence[Any], **decoding: Any) -> list[Trajectory]:
         """For each input, its steps as (state, action, confidence)."""
@@ -111,6 +115,7 @@ class Run:
             raise UserError(f"--top must be at least 1, not {top}.")
         if not (examples := load_examples(predictor.task, source, reading)):
             raise UserError("There are no examples to score.")
+        reading._tables.require_applied()
         held_out = HeldOut(predictor.task, examples)
         with self._threads():
             scores, outputs = held_out.score(predictor)
@@ -118,10 +123,14 @@ class Run:
         tables = predictor.task.error_tables(examples, outputs, top) if top else {}
         return scores, tables
 
-    def _predict_file(self, path: Path, decoding: Mapping[str, Any], raw: bool = False) -> Iterator[str]:
+    def _predict_file(
+        self, path: Path, decoding: Mapping[str, Any], raw: bool = False, keep_columns: bool = False
+    ) -> Iterator[str]:
         predictor = self._decoding(decoding)
         self._wrapped(decoding, raw)  # a task that cannot take raw text says so
-        return predictor.task.predict_file(predictor, path, self._reading(labelled=False, raw=raw))
+        reading = self._reading(labelled=False, raw=raw)
+        reading._tables.keep_columns = keep_columns
+        return _heeding(predictor.task.predict_file(predictor, path, reading), reading)
 
     def _formatted(self, path: Path, decoding: Mapping[str, Any], name: str) -> Iterator[str]:
         """In one of the task's own formats."""
@@ -156,18 +165,23 @@ class Run:
     def _inputs(self, path: Path, raw: bool = False) -> Iterator[list[Any]]:
         """In batches, as they are read."""
         reading = self._reading(labelled=False, raw=raw)
-        return (batch.inputs for batch in self._predictor.task._input_batches(path, reading))
+        return (
+            batch.inputs for batch in _heeding(self._predictor.task._input_batches(path, reading), reading)
+        )
 
     def _reading(self, labelled: bool, skip_bad: bool = False, raw: bool = False) -> Reading:
-        return Reading(labelled and self._task.needs_targets, skip_bad, self._limits, raw=raw)
+        tables = TableOptions(self._layout, self._record["settings"].get("layout", {}).get("columns"))
+        return Reading(labelled and self._task.needs_targets, skip_bad, self._limits, raw=raw, _tables=tables)
 
     def _wrapped(self, decoding: Mapping[str, Any], raw: bool) -> Predicts:
         return self._predictor.task.wrap_predictor(self._decoding(decoding), raw)
 
-    def _accepted(self, inputs: Sequence[Any]) -> list[Any]:
+    def _accepted(self, inputs: Sequence[Any], raw: bool = False) -> list[Any]:
         if isinstance(inputs, str | Path):
             raise UserError("Give a list of inputs, even if there is only one.")
-        return [self._predictor.task.accept(value) for value in inputs]
+        task = self._predictor.task
+        items = listed(task, inputs, self._reading(labelled=False, raw=raw))
+        return [task.accept(item.input if type(item) is Example else item) for item in items]
 
     def _decoding(self, decoding: Mapping[str, Any]) -> Predictor:
         return (
@@ -189,6 +203,13 @@ class Run:
         advice = "for the model. Use a --device with more memory."
         with spec.kind._using_threads(self._record["threads"]), out_of_memory(advice):
             return Predictor(task, stored_ensemble(model, spec.build(task, model.policy, 0, self._device)))
+
+
+def _heeding(pieces: Iterable[_T], reading: Reading) -> Iterator[_T]:
+    """Nothing comes of a file whose reader passes over what the user said of its columns."""
+    for piece in pieces:
+        reading._tables.require_applied()
+        yield piece
 
 
 @contextmanager

@@ -4,8 +4,9 @@ from pathlib import Path
 
 from l2s.core.errors import UserError
 from l2s.core.reading import Reading, place
+from l2s.files.lookahead import Lookahead
 from l2s.tasks.job_shop.instance import Instance
-from l2s.tasks.job_shop.tables import Fault, Table
+from l2s.tasks.job_shop.tables import Fault, cell_time, columns_named, open_table, rows_of
 
 _COLUMNS = {
     "instance": ("instance", "name"),
@@ -27,10 +28,12 @@ class BestKnown:
         self.path = path
         self._rows: dict[str, tuple[int, float]] = {}
         try:
-            table = Table(list(Reading().lines(path)), _COLUMNS, list(_COLUMNS))
-            for line, row in table.rows():
+            table = open_table(Lookahead(path, Reading()), columns_named(_COLUMNS, Reading()), list(_COLUMNS))
+            if not table.header:
+                raise Fault(1, f"there is no header with the columns {', '.join(_COLUMNS)}")
+            for line, row in rows_of(table, list(_COLUMNS)):
                 if row["best_known"]:
-                    makespan = table.time(line, row["best_known"], "makespan")
+                    makespan = cell_time(table.dialect.delimiter, line, row["best_known"], "makespan")
                     first, known = self._rows.setdefault(row["instance"].casefold(), (line, makespan))
                     if known != makespan:
                         raise Fault(line, f"{row['instance']!r} has another makespan in line {first}")

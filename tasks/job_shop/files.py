@@ -4,16 +4,27 @@ import json
 import re
 import unicodedata
 from collections.abc import Callable, Iterator
-from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
 from l2s.core.errors import UserError
-from l2s.core.reading import STDIN, Reading, extension
+from l2s.core.reading import IN_MEMORY, STDIN, BrokenFile, Reading, extension
+from l2s.core.records import Records, by_role
 from l2s.core.splits import find_splits
+from l2s.files.lookahead import Lookahead
 from l2s.tasks.job_shop.gantt import natural_order
 from l2s.tasks.job_shop.instance import Instance
-from l2s.tasks.job_shop.tables import Fault, Lines, Table, is_number, parse_time
+from l2s.tasks.job_shop.tables import (
+    Fault,
+    Lines,
+    Rows,
+    cell_time,
+    columns_named,
+    is_number,
+    open_table,
+    parse_time,
+    rows_of,
+)
 
 _COLUMNS = {
     "job": ("job",),
@@ -46,15 +57,35 @@ def read_instances(path: Path, reading: Reading) -> list[Instance]:
             raise UserError(f"There are no files of instances in {path}. Its subfolders are not read.")
         return [instance for file in paths for instance in read_instances(file, reading)]
     name = "stdin" if path == STDIN else Path(re.sub(r"(?i)\.gz$", "", path.name)).stem
+    return _instances(lambda: _parsers(Lookahead(path, reading), name), path, reading)
+
+
+def table_instances(records: Records, reading: Reading) -> list[Instance]:
+    """Those in a table of operations that was given in Python."""
+    found = by_role(records.numbered(), columns_named(_COLUMNS, reading), _REQUIRED, IN_MEMORY, reading)
+    rows = (
+        (
+            line,
+            {
+                role: "" if record[name] is None else str(record[name]).strip()
+                for role, (name,) in fields.items()
+            },
+        )
+        for line, record, fields in found
+    )
+    return _instances(lambda: _csv_parsers(rows, ",", "table"), IN_MEMORY, reading)
+
+
+def _instances(find: Callable[[], _Parsers], path: Path, reading: Reading) -> list[Instance]:
     instances = []
     try:
-        if not (parsers := list(_parsers(list(reading.lines(path)), name, extension(path)))):
+        if not (parsers := list(find())):
             raise Fault(
                 1,
                 "there is no instance: one begins with its numbers of jobs and machines, or is a CSV "
                 "with the columns job, machine, duration",
             )
-    except Fault as fault:
+    except (Fault, BrokenFile) as fault:
         reading.fault(path, fault.line, fault.cause)
         return []
     for parse in parsers:
@@ -70,14 +101,13 @@ def _files(folder: Path) -> list[Path]:
     return sorted(paths, key=lambda path: natural_order(path.name))
 
 
-def _parsers(lines: Lines, name: str, ending: str) -> _Parsers:
-    if next((line.strip() for _, line in lines if line.strip()), "").startswith(("{", "[[")):
+def _parsers(lines: Lookahead, name: str) -> _Parsers:
+    if lines.first().lstrip().startswith(("{", "[[")):
         return (partial(_from_json, number, line) for number, line in lines if line.strip())
-    if ending in (".csv", ".tsv"):
-        return _csv_parsers(Table(lines, _COLUMNS, _REQUIRED), name)
-    with suppress(Fault):
-        return _csv_parsers(Table(lines, _COLUMNS, _REQUIRED), name)
-    return _text_parsers(lines, name)
+    table = open_table(lines, columns_named(_COLUMNS, lines.reading), _REQUIRED)
+    if table.header or table.columns.chosen or extension(lines.path) in (".csv", ".tsv"):
+        return _csv_parsers(rows_of(table, _REQUIRED), table.dialect.delimiter, name)
+    return _text_parsers(list(lines), name)
 
 
 def _from_json(number: int, line: str) -> Instance:
@@ -90,17 +120,17 @@ def _from_json(number: int, line: str) -> Instance:
         raise Fault(number, str(error)[0].lower() + str(error)[1:-1]) from None
 
 
-def _csv_parsers(table: Table, name: str) -> _Parsers:
+def _csv_parsers(found: Rows, delimiter: str, name: str) -> _Parsers:
     groups: dict[str, list[tuple[int, dict[str, str]]]] = {}
-    for line, row in table.rows():
+    for line, row in found:
         if not row.get("instance", name):
             raise Fault(line, "the instance is missing")
         groups.setdefault(row.get("instance", name), []).append((line, row))
     for own, rows in groups.items():
-        yield partial(_from_csv, table, rows, own)
+        yield partial(_from_csv, delimiter, rows, own)
 
 
-def _from_csv(table: Table, rows: list[tuple[int, dict[str, str]]], name: str) -> Instance:
+def _from_csv(delimiter: str, rows: list[tuple[int, dict[str, str]]], name: str) -> Instance:
     """A job's operations come in the order of their steps' numbers, or else in that of their rows."""
     steps = [re.fullmatch(r"([^0-9]*)([0-9]+(?:\.0*)?)", row.get("step", "")) for _, row in rows]
     numbered = any(step and not step[1] for step in steps) or (
@@ -122,7 +152,7 @@ def _from_csv(table: Table, rows: list[tuple[int, dict[str, str]]], name: str) -
         place, job = float(step[2]) if numbered and step else line, jobs.setdefault(row["job"], {})
         if place in job:
             raise Fault(line, f"job {row['job']!r} already has a step {row['step']}, in line {job[place][0]}")
-        job[place] = line, row["machine"], table.time(line, row["duration"], "duration")
+        job[place] = line, row["machine"], cell_time(delimiter, line, row["duration"], "duration")
     return Instance.of([[job[place][1:] for place in sorted(job)] for job in jobs.values()], name, list(jobs))
 
 

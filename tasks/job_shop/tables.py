@@ -1,15 +1,18 @@
-"""CSV tables with a header, as spreadsheets save them."""
+"""Tables of operations or makespans, and the times in them."""
 
-import csv
 import re
 from collections.abc import Iterator, Mapping, Sequence
 
+from l2s.core.columns import Columns, listed
+from l2s.core.reading import Reading
+from l2s.files.lookahead import Lookahead
+from l2s.files.tables import Table
 from l2s.tasks.job_shop.instance import LONGEST_TIME
 
 Lines = Sequence[tuple[int, str]]
+Rows = Iterator[tuple[int, dict[str, str]]]  # each with its line, and its cells by role
 
 _NUMBER = re.compile(r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?")
-_TITLE_LINES = 20  # how many may come before the header
 
 
 class Fault(Exception):
@@ -20,58 +23,53 @@ class Fault(Exception):
         self.line, self.cause = line, cause
 
 
-class Table:
-    """Columns are found by any of their names, whatever the case, spacing, `id` or unit in brackets."""
+def columns_named(usual: Mapping[str, Sequence[str]], reading: Reading) -> Columns:
+    """A name may go on with `id`, `name` or the like."""
+    ending = "(id|name|no|nr|number|index)?"
+    return Columns(
+        {role: [name + ending for name in names] for role, names in usual.items()}, reading._tables
+    )
 
-    def __init__(self, lines: Lines, columns: Mapping[str, Sequence[str]], required: Sequence[str]) -> None:
-        for at, (number, line) in enumerate(lines[:_TITLE_LINES]):
-            for self.delimiter in ",;\t|":
-                self._header = [_plain(cell) for cell in _cells(line, self.delimiter)]
-                found = {
-                    column: [name for name in names if name in self._header]
-                    for column, names in columns.items()
-                }
-                if all(found[column] for column in required):
-                    for name in (names[0] for names in found.values() if names):
-                        if self._header.count(name) > 1:
-                            raise Fault(number, f"two columns could be the {name}: remove or rename one")
-                    self._places = {
-                        column: self._header.index(names[0]) for column, names in found.items() if names
-                    }
-                    self._lines = lines[at + 1 :]
-                    return
-        raise Fault(lines[0][0] if lines else 1, f"there is no header with the columns {', '.join(required)}")
 
-    def rows(self) -> Iterator[tuple[int, dict[str, str]]]:
-        """Each row that is not empty, with its line."""
-        reader = csv.reader(
-            (f"{line}\n" for _, line in self._lines),
-            delimiter=self.delimiter,
-            skipinitialspace=True,
-            strict=True,
+def open_table(lines: Lookahead, columns: Columns, required: Sequence[str]) -> Table:
+    lines.head(lambda _: False)  # nothing is answered before the end, so a pipe can be waited for
+    return Table(
+        lines,
+        columns,
+        lambda line: line.roles >= {*required} and line.delimiter != " ",
+        lambda head: (
+            max(",;\t|", key=lambda each: sum(each in text for _, text in head)) if columns.chosen else ","
+        ),
+    )
+
+
+def rows_of(table: Table, required: Sequence[str]) -> Rows:
+    """Those that are not empty."""
+    first = table.header or next((row for row in table.sample if not row.is_blank), None)
+    width = len(table.names or (first.cells if first else ()))
+    places = table.places(width)
+    if missing := [role for role in required if role not in places]:
+        found = (
+            listed(table.names)
+            if table.header
+            else f"there is no header with the columns {', '.join(required)}"
         )
-        read = 0
-        try:
-            for row in reader:
-                number, read, cells = self._lines[read][0], reader.line_num, [cell.strip() for cell in row]
-                if any(cells[len(self._header) :]):
-                    raise Fault(
-                        number, f"there are {len(cells)} cells, and the header has {len(self._header)}"
-                    )
-                if any(cells) and list(map(_plain, cells)) != self._header:
-                    cells += [""] * len(self._header)
-                    yield number, {column: cells[place] for column, place in self._places.items()}
-        except csv.Error as error:
-            raise Fault(self._lines[read][0], f"this is not valid CSV ({error})") from None
+        named = ",".join(f"{role}=NAME" for role in missing)
+        raise Fault(first.line if first else 1, f"{found}. Name or number them with --columns {named}")
+    for row in table.rows():
+        cells = [cell.strip() for cell in row.cells]
+        if any(cells[width:]):
+            raise Fault(row.line, f"there are {len(cells)} cells, and the first row has {width}")
+        if any(cells) and not table.repeats_header(row):
+            cells += [""] * width
+            yield row.line, {role: cells[own[0]] for role, own in places.items()}
 
-    def time(self, line: int, text: str, what: str) -> float:
-        """A cell as a time. Where commas do not part the cells, one may be the decimal mark."""
-        if re.fullmatch(rf"[1-9][0-9]{{0,2}}[{',.' if self.delimiter == ';' else ','}][0-9]{{3}}", text):
-            raise Fault(
-                line,
-                f"the {what} {text!r} could have decimals or thousands: drop the mark, or add a 0",
-            )
-        return parse_time(line, text if self.delimiter == "," else text.replace(",", "."), what)
+
+def cell_time(delimiter: str, line: int, text: str, what: str) -> float:
+    """Where commas do not part the cells, one may be the decimal mark."""
+    if re.fullmatch(rf"[1-9][0-9]{{0,2}}[{',.' if delimiter == ';' else ','}][0-9]{{3}}", text):
+        raise Fault(line, f"the {what} {text!r} could have decimals or thousands: drop the mark, or add a 0")
+    return parse_time(line, text if delimiter == "," else text.replace(",", "."), what)
 
 
 def is_number(text: str) -> bool:
@@ -86,15 +84,3 @@ def parse_time(line: int, text: str, what: str = "time") -> float:
             line, f"the {what} {text[:40]} is {'negative' if time < 0 else f'above {LONGEST_TIME:g}'}"
         )
     return time
-
-
-def _cells(line: str, delimiter: str) -> list[str]:
-    try:
-        return next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
-    except csv.Error:
-        return []
-
-
-def _plain(name: str) -> str:
-    bare = re.sub(r"[(\[].*[)\]]|[\W_]", "", name.casefold())
-    return re.sub(r"(?<=.)(id|name|no|nr|number|index)$", "", bare)

@@ -14,6 +14,7 @@ from l2s.core.errors import unknown
 from l2s.core.jsonl import json_line
 from l2s.core.options import Probability, Share, Size
 from l2s.core.reading import Reading
+from l2s.core.records import Records
 from l2s.core.task import MLP, Example, Task
 from l2s.search.compiled import CompiledReference
 from l2s.search.rollin import walk
@@ -119,6 +120,11 @@ class JobShop(Task):
 
     def read_folder(self, folder: Path, reading: Reading) -> Mapping[str, list[Instance]]:
         return {split: self.read(path, reading) for split, path in files.splits_of(folder).items()}
+
+    def _read_table(self, records: Records, reading: Reading) -> Sequence[Any]:
+        if records.has("jobs") or records.has("input"):
+            return super()._read_table(records, reading)
+        return files.table_instances(records, reading)
 
     def accept(self, value: Any) -> Instance:
         return Instance.accepted(value)

@@ -12,6 +12,7 @@ import numpy as np
 from l2s.core.errors import UserError
 from l2s.core.options import Share
 from l2s.core.reading import Reading
+from l2s.core.records import Records
 from l2s.core.space import Reference
 from l2s.core.streaming import Batch, batches
 from l2s.core.task import LINEAR, NEURAL, Example, Task
@@ -153,6 +154,9 @@ class Parsing(Task):
             "input": input.words if self.options.tag else list(zip(*input, strict=True)),
             "output": output,
         }
+
+    def _read_table(self, records: Records, reading: Reading) -> list[Example]:
+        return list(trees.table_examples(records, reading))
 
     def _input_batches(self, path: Path, reading: Reading) -> Iterator[Batch]:
         return batches(trees.read_pieces(path, reading, self.options.tag), path)

@@ -1,7 +1,6 @@
 """The BIO scheme."""
 
-import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
@@ -11,13 +10,6 @@ from l2s.core.arrays import Bools
 def is_bio(tags: Iterable[str]) -> bool:
     others = set(tags) - {"O"}
     return bool(others) and all(tag[:2] in ("B-", "I-") or tag in ("B", "I") for tag in others)
-
-
-def strays(counts: Mapping[str, int]) -> set[str]:
-    """The few tags, such as a header's or a typo, that keep these from being entities in any scheme."""
-    odd = {tag for tag in counts if tag != "O" and not re.fullmatch(r"[BIESLUM](-.*)?", tag)}
-    has_entities = any(tag.startswith(("B-", "I-")) for tag in counts)
-    return odd if has_entities and sum(counts[tag] for tag in odd) < 0.05 * sum(counts.values()) else set()
 
 
 def may_follow(before: str, tag: str) -> bool:

@@ -1,173 +1,178 @@
-"""Tagged text in CoNLL-U, or in columns with the word first."""
+"""Tagged text in CoNLL-U, in a table with a word on each line, or in records such as JSON lines."""
 
-import re
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence, Set
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from functools import partial
-from itertools import chain
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
+from l2s.core.columns import Columns
 from l2s.core.errors import UserError
-from l2s.core.reading import Reading
+from l2s.core.jsonl import JSON_ENDINGS, is_object, json_line, read_objects
+from l2s.core.reading import IN_MEMORY, Reading, extension, place
+from l2s.core.records import Numbered, Records
 from l2s.core.streaming import Entry, Piece
 from l2s.core.task import Example
 from l2s.files import conllu
-from l2s.files.blocks import Block, Line, paragraphs, passages, rewritten
-from l2s.tasks.tagging import entities
+from l2s.files.blocks import composed
+from l2s.files.lookahead import Lookahead
+from l2s.files.sentences import SENTENCE_NAMES, WORD_NAMES, Found, sentences_in
+from l2s.files.tables import unused_name
+from l2s.tasks.tagging import schemes
+from l2s.tasks.tagging.columns import ColumnFile, Sentence, Tagged
+from l2s.tasks.tagging.layout import shows_layout
 
 _CONLLU_TAGS = ("upos", "xpos", "feats", "deprel")
+_USUAL = {
+    "word": WORD_NAMES,
+    "tag": [
+        "tags?|labels?",
+        "(ner?|entity|bio|iob)(tags?|labels?)?",
+        "upos(tags?)?",
+        "pos(tags?)?",
+        "(xpos|chunk)(tags?)?|target",
+    ],
+    "sentence": SENTENCE_NAMES,
+}
 
 
-class Sentence(NamedTuple):
-    words: tuple[str, ...]
-    columns: int = 2  # how many its file had; 2 for CoNLL-U
+@dataclass(frozen=True)
+class TagReader:
+    reading: Reading
+    column: str | None  # of the tags
+    tag_names: Sequence[str]  # for tags that are numbers
+    fitted: Mapping[str, Any]
 
+    def examples(self, path: Path) -> list[Example]:
+        if not self.reading.labelled:
+            return [Example(piece.input) for piece in self.pieces(path) if isinstance(piece, Entry)]
+        lines = Lookahead(path, self.reading)
+        if _is_json(lines):
+            return self._checked(self._objects(read_objects(path, self.reading, lines), path), path)
+        if _is_conllu(lines):
+            return self._checked(self._treebank(lines), path, False)
+        return self._checked(ColumnFile(lines, self._columns(), self.column, {}).tagged(), path)
 
-class TaggedFile:
-    def __init__(self, path: Path, reading: Reading, column: str | None) -> None:
-        self.path, self.reading, self.column = path, reading, column
-        self.lines = list(reading.lines(path))
-        self.is_conllu = conllu.is_conllu(path, self.lines)
-        if self.is_conllu:
-            self.width, self.blocks = 2, list(conllu.sentences(path, self.lines, reading))
+    def table(self, records: Records) -> list[Example]:
+        if self.reading.labelled:
+            return self._checked(self._objects(records.numbered(), IN_MEMORY), IN_MEMORY)
+        return [Example(_sentence(found)) for found in self._found(records.numbered(), IN_MEMORY)]
+
+    def pieces(self, path: Path) -> Iterator[Piece]:
+        """The sentences to tag, each to be written back with its tags."""
+        lines = Lookahead(path, self.reading)
+        if _is_json(lines):
+            keeps = self.reading._tables.keeps()
+            for found in self._found(read_objects(path, self.reading, lines), path):
+                yield Entry(_sentence(found), partial(_filled, found, keeps), len(found.lines))
+        elif _is_conllu(lines):
+            index, is_named = self._conllu_column(path)
+
+            def as_columns(tags: Sequence[str]) -> dict[int, Sequence[str]]:
+                if self.fitted["bio"] and not is_named:
+                    raise UserError(
+                        f"{path} is CoNLL-U, which has no column for entities. Give one word a line."
+                    )
+                return {index: tags}
+
+            yield from conllu.pieces(
+                path, lines, self.reading, lambda block: Sentence(block.column(conllu.FORM)), as_columns
+            )
         else:
-            self.separator = (
-                "\t" if any("\t" in line.strip(" \t") for _, line in self._token_lines(self.lines)) else " "
-            )
-            counts = Counter(len(self._cells(line)) for _, line in self._token_lines(self.lines))
-            self.width = counts.most_common(1)[0][0] if counts else 1
-            self.blocks = list(self._columns())
+            yield from ColumnFile(lines, self._columns(), self.column, self.fitted).pieces()
 
-    def sentences(self) -> list[Sentence]:
-        column = conllu.FORM if self.is_conllu or self._numbered() else 0
-        return [Sentence(block.column(column), self.width) for block in self.blocks]
+    def _columns(self) -> Columns:
+        return Columns(_USUAL, self.reading._tables, () if self.reading.labelled else ("tag",), ("sentence",))
 
-    def _numbered(self) -> bool:
-        """Whether the first column only counts the words of each sentence."""
-        if self.width < (3 if self.reading.labelled else 2) or all(
-            len(block.rows) < 2 for block in self.blocks
-        ):
-            return False
-        return all(row[0] == str(n) for block in self.blocks for n, row in enumerate(block.rows, 1))
-
-    def examples(self) -> Iterator[Example]:
-        if not self.reading.labelled or not self.blocks:
-            yield from map(Example, self.sentences())
-            return
-        index = self._index(self.width)
-        if not 0 < index < len(self.blocks[0].rows[0]):
-            raise UserError(
-                f"{self.path}, line {self.blocks[0].numbers[0]}: there are no tags. The file has "
-                f"{self.width} column(s), separated by tabs or spaces, and the tags should be in column "
-                f"{max(index + 1, 2)}."
-            )
-        missing = {"", "_"} if self.is_conllu and index != conllu.FEATS else {""}
-        columns = [block.column(index) for block in self.blocks]
-        counts = Counter(chain.from_iterable(columns))
-        if counts.keys() == {"_"} and "_" not in missing:
-            raise UserError(f"{self.path}, line {self.blocks[0].numbers[0]}: there are no tags, only _.")
-        strays = entities.strays(counts)
-        for sentence, block, tags in zip(self.sentences(), self.blocks, columns, strict=True):
-            gaps = [number for number, tag in zip(block.numbers, tags, strict=True) if tag in missing]
-            # Treebanks leave XPOS out for some words, so only a sentence without any lacks its tags.
-            if gaps and (not self.is_conllu or index != conllu.XPOS or len(gaps) == len(tags)):
-                self.reading.fault(self.path, gaps[0], f"the word has no tag in column {index + 1}")
+    def _checked(self, found: Iterable[Tagged], path: Path, needs_some: bool = True) -> list[Example]:
+        """`needs_some` says that a file whose tags are all `_` has none."""
+        sentences, examples = list(found), []
+        counts = Counter(tag for each in sentences for tag in each.tags)
+        if needs_some and counts.keys() == {"_"}:
+            raise UserError(f"{place(path, sentences[0].lines[0])}: there are no tags, only _.")
+        strays = schemes.strays(counts)
+        for sentence, tags, lines, column in sentences:
+            if "" in tags:
+                self.reading.fault(path, lines[tags.index("")], f"the word has no tag in {column}")
             elif stray := next((tag for tag in tags if tag in strays), None):
                 cause = f"the tag {stray!r} is not O, B-... or I-..., as nearly all others are"
-                self.reading.fault(self.path, block.numbers[tags.index(stray)], cause)
+                self.reading.fault(path, lines[tags.index(stray)], cause)
             else:
-                yield Example(sentence, tags)
+                examples.append(Example(sentence, tags))
+        return examples
 
-    def pieces(self, fitted: Mapping[str, Any]) -> Iterator[Piece]:
-        """The sentences to tag, each to be written back with its tags."""
+    # CoNLL-U
 
-        def as_columns(tags: Sequence[str]) -> dict[int, Sequence[str]]:
-            if fitted["bio"] and self.column is None:
-                raise UserError(
-                    f"{self.path} is CoNLL-U, which has no column for entities. Give one word a line."
-                )
-            return {self._index(self.width): tags}
+    def _treebank(self, lines: Lookahead) -> Iterator[Tagged]:
+        index = self._conllu_column(lines.path)[0]
+        for block in conllu.sentences(lines.path, lines, self.reading):
+            tags = block.column(index)
+            # Treebanks leave XPOS out for some words, so only a sentence without any lacks its tags.
+            if index != conllu.FEATS and (index != conllu.XPOS or {*tags} <= {"", "_"}):
+                tags = tuple("" if tag == "_" else tag for tag in tags)
+            yield Tagged(Sentence(block.column(conllu.FORM)), tags, block.numbers, f"column {index + 1}")
 
-        if self.is_conllu:
-            yield from conllu.pieces(
-                self.path, self.lines, self.reading, lambda block: Sentence(block.column(1)), as_columns
-            )
-            return
-        found = zip(self.sentences(), self.blocks, strict=True)
-        for passage in passages(self.lines):
-            if self._token_lines(passage):
-                sentence, block = next(found)
-                text = partial(self._filled, passage, block, fitted["columns"], {*fitted["tags"], "_"})
-                yield Entry(sentence, text, len(block.rows))
-            else:
-                yield rewritten(passage, {})
+    def _conllu_column(self, path: Path) -> tuple[int, bool]:
+        """Where the tags are, and whether the user said so."""
+        columns = self._columns()
+        known = {name: conllu.COLUMNS.index(name) for name in _CONLLU_TAGS}
+        known |= {str(index + 1): index for index in known.values()}
+        if columns.chosen.keys() == {"tag"}:
+            self.reading._tables.applied.add("columns")
+        trained = [name for name in columns.trained.get("tag", ()) if name.lower() in known]
+        trained = trained * (len(columns.trained) == 1 or not "".join(trained).isdecimal())
+        column = next(filter(None, [*columns.chosen.get("tag", ()), *trained, self.column]), None)
+        if (name := (column or "upos").lower()) not in known:
+            raise UserError(f"{path} is CoNLL-U, so column is one of {', '.join(_CONLLU_TAGS)}, not {name}.")
+        return known[name], column is not None
 
-    def _filled(
-        self, lines: list[Line], own: Block, trained_widths: Sequence[int], known: Set[str], tags: list[str]
-    ) -> str:
-        if self.width > 1 and not {self.width, self.width + 1} & {*trained_widths}:
+    # Records
+
+    def _found(self, records: Iterable[Numbered], path: Path) -> Iterator[Found]:
+        columns = self._columns()
+        if self.column and not self.column.isdecimal():
+            columns.trained = {"tag": [self.column], **columns.trained}
+        return sentences_in(
+            records, columns, ["word", "tag"][: 1 + self.reading.labelled], path, self.reading
+        )
+
+    def _objects(self, records: Iterable[Numbered], path: Path) -> Iterator[Tagged]:
+        for found in self._found(records, path):
+            name, where = found.fields["tag"][0], place(path, found.lines[0])
+            tags = composed(self._tag(value, name, where) for value in found.values["tag"])
+            yield Tagged(_sentence(found), tags, found.lines, f'"{name}"')
+
+    def _tag(self, value: Any, name: str, where: str) -> str:
+        if type(value) is not int:
+            return value.strip() if isinstance(value, str) else ""
+        if not self.tag_names:
             raise UserError(
-                f"{self.path} has {self.width} columns, and the run was trained on {trained_widths[-1]}. "
-                "Give one word a line, with a blank line after each sentence."
+                f'{where}: the tags in "{name}" are numbers. Give their names in order, as with '
+                "--set tag_names=O,B-PER,I-PER. A Hugging Face dataset has them in its `features`."
             )
-        has_tags = self.width > 1 and self.width in trained_widths
-        index = self._index(self.width + (not has_tags))
-        if (
-            has_tags
-            and self.separator == " "
-            and not any(known & {*block.column(index)} for block in self.blocks)
-        ):
-            raise UserError(
-                f"Column {index + 1} of {self.path} holds no tag that the run knows, so it looks like text. "
-                "Give one word a line, with a blank line after each sentence."
-            )
-        separator = self.separator if self.width > 1 else "\t"
-        changes = {
-            number: separator.join([*cells[:index], tag, *cells[index + has_tags :]])
-            for number, cells, tag in zip(own.numbers, own.rows, tags, strict=True)
-        }
-        return rewritten(lines, changes)
+        if not 0 <= value < len(self.tag_names):
+            raise UserError(f"{where}: the tag {value} is not among the {len(self.tag_names)} of tag_names.")
+        return self.tag_names[value]
 
-    def _index(self, width: int) -> int:
-        """Where the tags are."""
-        column = self.column and self.column.lower()
-        if self.is_conllu:
-            known = {name: conllu.COLUMNS.index(name) for name in _CONLLU_TAGS}
-            known |= {str(index + 1): index for index in known.values()}
-            if (column or "upos") not in known:
-                raise UserError(
-                    f"{self.path} is CoNLL-U, so column is one of {', '.join(_CONLLU_TAGS)}, not {column}."
-                )
-            return known[column or "upos"]
-        if column and column.isdecimal():
-            return int(column) - 1
-        if column and self.reading.labelled and width > 2:
-            raise UserError(f"{self.path} is not CoNLL-U, so column is a number, not {column}.")
-        return width - 1
 
-    def _cells(self, line: str) -> list[str]:
-        if self.separator == "\t":
-            return [cell.strip(" ") for cell in line.rstrip(" \t").split("\t")]
-        return re.split(" +", line.strip(" \t"))
+def _is_json(lines: Lookahead) -> bool:
+    return extension(lines.path) in JSON_ENDINGS or is_object(lines.first())
 
-    def _token_lines(self, lines: Sequence[Line]) -> list[Line]:
-        return [line for line in lines if line[1].strip(" \t") and not line[1].startswith("-DOCSTART-")]
 
-    def _columns(self) -> Iterator[Block]:
-        for paragraph in paragraphs(
-            (n, "" if line.startswith("-DOCSTART-") else line) for n, line in self.lines
-        ):
-            block = Block([number for number, _ in paragraph], [self._cells(line) for _, line in paragraph])
-            for number, cells in zip(block.numbers, block.rows, strict=True):
-                if len(cells) != self.width or not cells[0]:
-                    cause = (
-                        f"{len(cells)} column(s), where most lines have {self.width}"
-                        if cells[0]
-                        else "no word"
-                    )
-                    self.reading.fault(self.path, number, cause)
-                    break
-            else:
-                if self.reading.fits(self.path, block.numbers[0], len(block.rows)):
-                    yield block
+def _is_conllu(lines: Lookahead) -> bool:
+    return conllu.is_conllu(lines.path, lines.head(shows_layout))
+
+
+def _sentence(found: Found) -> Sentence:
+    return Sentence(composed(found.values["word"]))
+
+
+def _filled(found: Found, keeps: bool, tags: Sequence[str]) -> str:
+    """The records with the tags in their own field, or else in a new one."""
+    has_field = "tag" in found.fields and not keeps
+    name = found.fields["tag"][0] if has_field else unused_name(list(found.records[0]))
+    values: Sequence[Any] = [tags] if found.is_whole else tags
+    return "".join(
+        json_line({**record, name: own}) for record, own in zip(found.records, values, strict=True)
+    )

@@ -10,8 +10,10 @@ import numpy as np
 from l2s.core.arrays import Array, Bools, Floats, Ints, starts_of
 from l2s.core.space import Loss, Paths, Reference, States
 from l2s.core.views import Featured, Positioned, Rows
+from l2s.files.blocks import as_given
 from l2s.tasks.tagging.entities import spans
 from l2s.tasks.tagging.features import BatchFeatures
+from l2s.tasks.tagging.schemes import Scheme
 
 
 class Encoded(NamedTuple):
@@ -24,9 +26,11 @@ class TagSpace(Featured, Positioned):
 
     _merges_soon = True
 
-    def __init__(self, inputs: Sequence[Encoded], tags: Sequence[str], following: Ints, bio: bool) -> None:
+    def __init__(
+        self, inputs: Sequence[Encoded], tags: Sequence[str], following: Ints, scheme: Scheme | None
+    ) -> None:
         """`following` [1 + K, K] lists the legal tags at the start and after each tag."""
-        self.inputs, self.tags, self.following, self.bio = inputs, tags, following, bio
+        self.inputs, self.tags, self.following, self.scheme = inputs, tags, following, scheme
         self.slots, self.marks = (len(tags),), (len(tags) + 1,)
         self.lengths = np.array([len(sentence.words) for sentence in inputs], np.int32)
         self.starts = starts_of(self.lengths)
@@ -50,16 +54,19 @@ class TagSpace(Featured, Positioned):
         return states.data
 
     def outputs(self, paths: Paths) -> list[list[str]]:
+        return list(map(self.scheme.write, self._tags(paths))) if self.scheme else self._tags(paths)
+
+    def _tags(self, paths: Paths) -> list[list[str]]:
         tags = np.array(self.tags, object).take(paths.actions[:, 0]).tolist()
         return [tags[start:end] for start, end in pairwise(paths.starts.tolist())]
 
     def annotations(self, paths: Paths, probabilities: Floats) -> list[dict[str, Any]]:
         """The entities. The confidence of one is the probability of all its tags."""
-        if not self.bio:
+        if not self.scheme:
             return super().annotations(paths, probabilities)
         found = []
-        for example, at, tags in zip(paths.ends.example, paths.starts, self.outputs(paths), strict=False):
-            offsets = starts_of([len(word) + 1 for word in self.inputs[example].words]).tolist()
+        for example, at, tags in zip(paths.ends.example, paths.starts, self._tags(paths), strict=False):
+            offsets = starts_of([len(word) + 1 for word in as_given(self.inputs[example].words)]).tolist()
             entities = [
                 {
                     "start": offsets[first],

@@ -1,7 +1,8 @@
 """The tagging task."""
 
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
@@ -11,28 +12,35 @@ import numpy as np
 from l2s.core.arrays import Ints
 from l2s.core.errors import UserError
 from l2s.core.reading import Reading
+from l2s.core.records import Records
 from l2s.core.streaming import Batch, batches
 from l2s.core.task import LINEAR, NEURAL, Example, Task
 from l2s.files import conllu
-from l2s.files.blocks import composed
+from l2s.files.blocks import as_given, composed
 from l2s.tasks import toy_language
 from l2s.tasks.tagging import entities, features
-from l2s.tasks.tagging.files import Sentence, TaggedFile
+from l2s.tasks.tagging.columns import Sentence
+from l2s.tasks.tagging.files import TagReader
+from l2s.tasks.tagging.schemes import Scheme, find_scheme
 from l2s.tasks.tagging.space import Encoded, Gold, TagSpace
 
 
 @dataclass(frozen=True)
 class TaggingOptions:
     column: str | int | None = None  # the column of the tags: by default upos in CoNLL-U, and else the last
+    tag_names: str | list[str] | None = None  # the names of tags that are numbers, as in O,B-PER,I-PER
+    schemes: bool = True  # read BIOES, BILOU and other spellings of BIO as entities, not as plain tags
 
 
 class Tagging(Task):
     """Tag each word: parts of speech, named entities and the like."""
 
     options: TaggingOptions = TaggingOptions()
+    prediction_options = ("tag_names",)
+    _former_options: Mapping[str, Any] = {"schemes": False}
 
     def make_space(self, inputs: Sequence[Encoded]) -> TagSpace:
-        return TagSpace(inputs, self.fitted["tags"], self._following, self.fitted["bio"])
+        return TagSpace(inputs, self.fitted["tags"], self._following, self._scheme)
 
     def make_loss(self, space: TagSpace, targets: Sequence[Sequence[str]]) -> Gold:
         ids = self._ids
@@ -64,7 +72,7 @@ class Tagging(Task):
         return [Example([word.form for word in words], [word.tag for word in words]) for words in sentences]
 
     def read(self, path: Path, reading: Reading) -> list[Example]:
-        return list(self._file(path, reading).examples())
+        return self._reader(reading).examples(path)
 
     def read_folder(self, folder: Path, reading: Reading) -> Mapping[str, list[Example]]:
         return {split: self.read(path, reading) for split, path in conllu.find_treebank(folder).items()}
@@ -76,12 +84,32 @@ class Tagging(Task):
 
     def fit(self, examples: Sequence[Example]) -> Mapping[str, Any]:
         _require_aligned(examples)
-        seen = {tag for example in examples for tag in example.target}
-        earlier = self.fitted.get("tags", [])
-        if bio := entities.is_bio({*seen, *earlier}):
+        targets, earlier = [example.target for example in examples], self.fitted.get("tags", [])
+        counts = Counter(tag for tags in targets for tag in tags)
+        seen, scheme = set(counts), self._find_scheme(targets, counts)
+        if scheme and not entities.is_bio(counts):
+            seen = {tag for tags in targets for tag in scheme.read(tags)}
+        elif scheme:
+            seen = {tag[0] + scheme.read([tag])[0][1:] for tag in seen}
             seen |= {"B" + tag[1:] for tag in seen if tag[0] == "I"}
         widths = {example.input.columns for example in examples} | {*self.fitted.get("columns", [])}
-        return {"tags": [*earlier, *sorted(seen.difference(earlier))], "bio": bio, "columns": sorted(widths)}
+        tags = [*earlier, *sorted(seen.difference(earlier))]
+        return {
+            "tags": tags,
+            "bio": bool(scheme),
+            "columns": sorted(widths),
+            "scheme": scheme and asdict(scheme),
+        }
+
+    def _find_scheme(self, targets: Sequence[Sequence[str]], counts: Counter[str]) -> Scheme | None:
+        """An earlier run's tags keep their meaning."""
+        if not self.options.schemes or (self.fitted and not self._scheme):
+            return Scheme() if entities.is_bio({*counts, *self.fitted.get("tags", [])}) else None
+        found = self._scheme if counts.keys() == {"O"} else find_scheme(targets, counts)
+        if found and self._scheme:
+            spelled = {tag[2:].lower(): tag[2:] for tag in self.fitted["tags"]}
+            return replace(found, types={**found.types, **spelled})
+        return found
 
     def remarks(self, examples: Sequence[Example]) -> Sequence[str]:
         words = len({word for example in examples for word in example.input.words})
@@ -106,24 +134,36 @@ class Tagging(Task):
     def metrics(self, examples: Sequence[Example], outputs: Sequence[Sequence[str]]) -> Mapping[str, float]:
         _require_aligned(examples)
         targets = [self._normal(example.target) for example in examples]
+        outputs = list(map(self._normal, outputs))
         right = [a == b for pair in zip(outputs, targets, strict=True) for a, b in zip(*pair, strict=True)]
         scores = entities.entity_scores(outputs, targets) if self.fitted["bio"] else {}
         return scores | {"accuracy": 100 * sum(right) / max(len(right), 1)}
 
     def json_fields(self, input: Sentence, output: Sequence[str]) -> dict[str, Any]:
         """Entities have offsets into their input, so there it is one string."""
+        words = as_given(input.words)
         if self.fitted["bio"]:
-            return {"input": " ".join(input.words), "words": input.words, "output": output}
-        return {"input": input.words, "output": output}
+            return {"input": " ".join(words), "words": words, "output": output}
+        return {"input": words, "output": output}
 
     def _input_batches(self, path: Path, reading: Reading) -> Iterator[Batch]:
-        return batches(self._file(path, reading).pieces(self.fitted), path)
+        return batches(self._reader(reading).pieces(path), path)
 
-    def _file(self, path: Path, reading: Reading) -> TaggedFile:
-        return TaggedFile(path, reading, None if self.options.column is None else str(self.options.column))
+    def _read_table(self, records: Records, reading: Reading) -> list[Example]:
+        return self._reader(reading).table(records)
+
+    def _reader(self, reading: Reading) -> TagReader:
+        column, names = self.options.column, self.options.tag_names or []
+        names = [name.strip(" '\"[]") for name in names.split(",")] if isinstance(names, str) else names
+        return TagReader(reading, None if column is None else str(column), names, self.fitted)
+
+    @cached_property
+    def _scheme(self) -> Scheme | None:
+        """If the tags are entities."""
+        return Scheme(**self.fitted.get("scheme") or {}) if self.fitted.get("bio") else None
 
     def _normal(self, tags: Sequence[str]) -> Sequence[str]:
-        return entities.repaired(tags) if self.fitted["bio"] else tags
+        return self._scheme.read(tags) if self._scheme else tags
 
     @cached_property
     def _ids(self) -> dict[str, int]:

@@ -1,26 +1,28 @@
 """Pairs of source and target: aligned files, TSV, CSV, JSON lines or M2."""
 
-import logging
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
+from functools import partial
 from pathlib import Path
+from typing import Any
 
+from l2s.core.columns import Layout
 from l2s.core.errors import UserError
-from l2s.core.jsonl import read_objects
-from l2s.core.reading import STDIN, Reading, extension, place
+from l2s.core.jsonl import JSON_ENDINGS, is_object, json_line, read_objects
+from l2s.core.reading import IN_MEMORY, Reading, extension, place
+from l2s.core.records import NOT_AVAILABLE, Numbered, Records, by_role
 from l2s.core.splits import find_splits, splits_named
-from l2s.tasks.text_edit.examples import feature_names, source_with, strings, target_field, target_from
+from l2s.files.lookahead import Lookahead
+from l2s.files.tables import Candidate, unused_name
+from l2s.tasks.text_edit.examples import feature_names, source_with, strings, target_from
 from l2s.tasks.text_edit.m2 import read_m2
 from l2s.tasks.text_edit.side_information import SideInformation
-from l2s.tasks.text_edit.tables import one_line, read_table
-
-Record = tuple[int, str, str]  # line, source, target
+from l2s.tasks.text_edit.tables import Record, is_header, one_line, pair_columns, read_table, rival_source
 
 _SIDES = {"_x": "_y", ".src": ".tgt", ".source": ".target"}
 _SIDE = re.compile(
     r"(.*)(_[xy]|\.src|\.tgt|\.source|\.target|\.(?:tgt|target|ref)\d+)((?:\.txt)?(?:\.gz)?)", re.IGNORECASE
 )
-_JSON = (".jsonl", ".ndjson", ".json")
 _TABLES = (".tsv", ".tab", ".csv")
 _M2 = ".m2"
 
@@ -33,7 +35,7 @@ def _side(path: Path) -> tuple[str, str]:
 
 def _holds_sources(path: Path) -> bool:
     side = _side(path)[1]
-    return side in _SIDES if side else extension(path) in (*_JSON, *_TABLES, ".txt", "")
+    return side in _SIDES if side else extension(path) in (*JSON_ENDINGS, *_TABLES, ".txt", "")
 
 
 def find_files(folder: Path) -> dict[str, Path]:
@@ -49,37 +51,52 @@ def find_files(folder: Path) -> dict[str, Path]:
 
 def read_pairs(path: Path, reading: Reading, side: SideInformation) -> Iterator[Record]:
     """The pairs in a file, or in a file of sources and the files of targets beside it."""
-    records = _aligned(path, reading) if _side(path)[1] else _records(path, reading, side)
-    return (record for record in records if record[1].strip() or record[2].strip())
+    records = _aligned(path, reading) if _side(path)[1] else _records(Lookahead(path, reading), side)
+    return (each for each in records if isinstance(each, Record) and (each.source + each.target).strip())
 
 
-def read_sources(path: Path, reading: Reading, side: SideInformation) -> Iterator[tuple[int, str]]:
+def read_sources(path: Path, reading: Reading, side: SideInformation) -> Iterator[Record | str]:
     """What to edit: each line, blank or not, or else the source of each pair."""
-    if is_plain_text(path, reading, side):
-        return reading.lines(path)
-    return ((line, source) for line, source, _ in _records(path, reading, side))
+    lines = Lookahead(path, reading)
+    if is_plain_text(lines, side):
+        return (Record(number, text) for number, text in lines)
+    return _records(lines, side)
 
 
-def is_plain_text(path: Path, reading: Reading, side: SideInformation) -> bool:
-    if extension(path) in (*_JSON, *_TABLES, _M2) or not side.optional:
+def from_records(records: Records, reading: Reading) -> Iterator[tuple[str, str]]:
+    """The pairs in a table that was given in Python."""
+    return ((each.source, each.target) for each in _objects(records.numbered(), IN_MEMORY, reading))
+
+
+def is_plain_text(lines: Lookahead, side: SideInformation) -> bool:
+    """Of raw text, no line is read."""
+    tables = lines.reading._tables
+    if extension(lines.path) in (*JSON_ENDINGS, *_TABLES, _M2) or not side.optional:
         return False
-    if reading.raw or _side(path)[1]:
+    if tables.layout != Layout() or tables.keep_columns:
+        return False
+    if lines.reading.raw or _side(lines.path)[1]:
         return True
-    return not side and (path == STDIN or not _mostly_tabbed(path, reading))
-
-
-def _records(path: Path, reading: Reading, side: SideInformation) -> Iterator[Record]:
-    if extension(path) in _JSON:
-        return _objects(path, reading)
-    return read_m2(path, reading) if extension(path) == _M2 else read_table(path, reading, side)
-
-
-def _mostly_tabbed(path: Path, reading: Reading) -> bool:
-    """Whether a plain file is a table. A pipe can be read only once, so it is taken for text."""
-    if not path.is_file():
+    if is_object(lines.first()):
         return False
-    tabbed = ["\t" in line.lstrip() for _, line in reading.lines(path) if line.strip()]
-    return len(tabbed) > 1 and 2 * sum(tabbed) > len(tabbed)
+    first, *below = [line for line in lines.head() if line[1].strip()] or [(1, "")]
+    header = Candidate.of(first[1], "\t,;", pair_columns(lines.reading), below)
+    return not (header.cells[1:] and is_header(header)) and not side and not _mostly_tabbed(lines)
+
+
+def _records(lines: Lookahead, side: SideInformation) -> Iterator[Record | str]:
+    path, reading = lines.path, lines.reading
+    if extension(path) == _M2:
+        return (Record(*record) for record in read_m2(path, reading))
+    if extension(path) in JSON_ENDINGS or is_object(lines.first()):
+        return _objects(read_objects(path, reading, lines), path, reading)
+    return read_table(lines, side)
+
+
+def _mostly_tabbed(lines: Lookahead) -> bool:
+    """Whether a plain file is a table. A pipe must be answered line by line, so it is taken for text."""
+    tabbed = ["\t" in line.lstrip() for _, line in lines.head() if line.strip()]
+    return lines.is_file and len(tabbed) > 1 and 2 * sum(tabbed) > len(tabbed)
 
 
 def _aligned(path: Path, reading: Reading) -> Iterator[Record]:
@@ -105,23 +122,48 @@ def _aligned(path: Path, reading: Reading) -> Iterator[Record]:
                 f"{path} has {len(sources)} lines and {partner} has {len(targets)}, so they are not aligned."
             )
     for line, (source, *references) in enumerate(zip(sources, *columns, strict=False), 1):
-        yield line, source.strip(), target_from(references)
+        yield Record(line, source.strip(), target_from(references))
 
 
-def _objects(path: Path, reading: Reading) -> Iterator[Record]:
-    warned = False
-    for line, record in read_objects(path, reading):
-        source, targets = record.get("source"), strings(target_field(record))
-        if (features := feature_names(record.get("features"))) is None and not warned:
-            message = "%s: `features` is not a string or a list of strings, so it is not read."
-            logging.getLogger("l2s").warning(message, place(path, line))
-            warned = True
+def _objects(objects: Iterable[Numbered], path: Path, reading: Reading) -> Iterator[Record]:
+    columns, keep = pair_columns(reading), reading._tables.keeps()
+    # In a file, a line break is a space, since each output is one line. Python's strings stay as they are.
+    tidy = str if path == IN_MEMORY or reading.raw else _tidy if reading.labelled else one_line
+    for line, record, fields in by_role(objects, columns, ["source"], path, reading):
+        where, names = place(path, line), list(record)
+        if doubt := rival_source(names, columns, columns.find(names, where)):
+            reading._tables.warn(where, doubt)
+        given = [feature_names(record[name]) for name in fields.get("features", ())]
+        if None in given:
+            reading._tables.warn(where, "`features` is not a string or a list of strings, so it is not read")
+        source, features = record[fields["source"][0]], [name for own in given for name in own or ()]
+        targets = [strings(record[name]) for name in fields.get("target", []) + fields.get("reference", [])]
         if not isinstance(source, str):
-            reading.fault(path, line, 'the object needs a string named "source"')
+            reading.fault(
+                path, line, f'the object needs a string named "{fields["source"][0]}"{_hint(path, source)}'
+            )
         elif not reading.labelled:
-            yield line, source_with(source if reading.raw else one_line(source), features), ""
-        elif not targets:
-            reading.fault(path, line, 'the object needs a string named "target", or a list of them')
+            yield Record(
+                line, source_with(tidy(source), features), "", partial(_kept, record) if keep else None
+            )
+        elif not targets or not targets[0]:
+            name = fields.get("target", ["target"])[0]
+            hint = (
+                _hint(path, record[name]) if name in record else "; name another with --columns target=NAME"
+            )
+            reading.fault(path, line, f'the object needs a string named "{name}", or a list of them{hint}')
         else:
-            references = [one_line(target).strip() for target in targets]
-            yield line, source_with(one_line(source).strip(), features), target_from(references)
+            references = [tidy(target) for own in targets for target in own or ()]
+            yield Record(line, source_with(tidy(source), features), target_from(references))
+
+
+def _tidy(text: str) -> str:
+    return one_line(text).strip()
+
+
+def _hint(path: Path, value: Any) -> str:
+    return NOT_AVAILABLE * (path == IN_MEMORY and value is None)
+
+
+def _kept(record: Mapping[str, Any], output: str) -> str:
+    return json_line({**record, unused_name(list(record)): output})

@@ -11,9 +11,11 @@ import numpy as np
 
 from l2s.core.errors import UserError
 from l2s.core.reading import Reading
+from l2s.core.records import Records
 from l2s.core.space import Loss, Reference, Space
 from l2s.core.streaming import Batch, Entry, Piece, batches, exact_lines
 from l2s.core.task import Example, Tables, Task
+from l2s.files.lookahead import Lookahead
 from l2s.search.rollin import end_states
 from l2s.tasks.text_edit import pairs
 from l2s.tasks.text_edit.arithmetic import benchmark
@@ -121,9 +123,11 @@ class TextEdit(Task):
 
     def read(self, path: Path, reading: Reading) -> Sequence[Example]:
         if not reading.labelled:
-            return [Example(source) for source in self._sources(path, reading)]
+            return [
+                Example(piece.input) for piece in self._entries(path, reading) if isinstance(piece, Entry)
+            ]
         examples, game = [], self.options.game
-        for line, source, target in pairs.read_pairs(path, reading, self._side):
+        for line, source, target, _ in pairs.read_pairs(path, reading, self._side):
             tokens = split(target, self.editing.target_unit)
             if self._is_arithmetic and not is_equation(tokens):
                 cause = f"game={game} needs an equation, not {target!r:.60} (game=edit takes any text)"
@@ -134,12 +138,21 @@ class TextEdit(Task):
                 examples.append(Example(source, target))
         return examples
 
-    def _sources(self, path: Path, reading: Reading) -> Iterator[str]:
-        for line, source in pairs.read_sources(path, reading, self._side):
+    def _read_table(self, records: Records, reading: Reading) -> Sequence[Example]:
+        found = pairs.from_records(records, reading)
+        return [Example(source, target if reading.labelled else None) for source, target in found]
+
+    def _entries(self, path: Path, reading: Reading) -> Iterator[Piece]:
+        for record in pairs.read_sources(path, reading, self._side):
+            if isinstance(record, str):
+                yield record
+                continue
+            line, source, _, kept = record
             if self._side.lacking(source):
                 reading.fault(path, line, MISSING)
             elif reading.raw or reading.fits(path, line, len(split(source, self.options.unit))):
-                yield self.accept(source)
+                accepted = self.accept(source)
+                yield Entry(accepted, kept or partial(self.format, accepted), len(source) // 5)
 
     def read_folder(self, folder: Path, reading: Reading) -> Mapping[str, Sequence[Example]]:
         return {name: self.read(path, reading) for name, path in pairs.find_files(folder).items()}
@@ -293,10 +306,9 @@ class TextEdit(Task):
         return batches(self._pieces(path, reading), path)
 
     def _pieces(self, path: Path, reading: Reading) -> Iterator[Piece]:
-        if reading.raw and pairs.is_plain_text(path, reading, self._side):
+        if reading.raw and pairs.is_plain_text(Lookahead(path, reading), self._side):
             return exact_lines(path, reading, self.accept)
-        sources = self._sources(path, reading)
-        return (Entry(source, partial(self.format, source), len(source) // 5) for source in sources)
+        return self._entries(path, reading)
 
 
 def _one_reference_each(examples: Sequence[Example]) -> list[Example]:

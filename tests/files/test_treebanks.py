@@ -208,7 +208,7 @@ def test_numbered_words_and_joined_files_read_as_plain_ones(tmp_path):
 
 def test_one_stray_tag_does_not_turn_entities_into_plain_tags(tmp_path):
     with pytest.raises(l2s.UserError, match="line 1: the tag 'tag' is not O"):
-        read(Tagging(), tmp_path / "a", "word\ttag\n" + COLUMNS * 9)
+        read(Tagging(), tmp_path / "a", "Wort\ttag\n" + COLUMNS * 9)
 
 
 def test_trees_without_relations_have_no_las(runs, tmp_path):

@@ -72,7 +72,7 @@ def test_every_form_gives_the_same_pairs(read, files):
         ({"a.tsv": "a\tb\tc\n"}, "line 1: expected 2 column.s. separated by tabs, found 3"),
         ({"a.csv": 'a,b\n"c,d\ne,f\n'}, "line 2: this is not CSV"),
         ({"a.csv": "a, b;a b\n"}, "whether commas or semicolons"),
-        ({"a.csv": "ChunkResult,\nsource,target\na,b\n"}, "line 2: this header has other rows above it"),
+        ({"a.csv": "c,d\nsource,target\na,b\n"}, "line 2: this header has other rows above it"),
         ({"a.json": '[\n {"source": "a", "target": "b"}\n]'}, "line 1: this must be JSON lines"),
         ({"a.csv": "source\na\n"}, "no column `target`"),
         ({"a.jsonl": '{"source": "a", "target": 3}\n'}, 'line 1: the object needs a string named "target"'),

@@ -61,7 +61,6 @@ def test_every_form_gives_the_same_features(read, name, text):
         ("a.tsv", "he go\the goes\the went\nwe is\twe are\twe was\n", "the third looks like the text"),
         ("a.tsv", "a\tb\nc\td\te\nf\tg\n", "line 2: expected 2 column.* if the third holds features"),
         ("a.tsv", TSV + "cat\tcats\n", "line 4: expected 3 column"),
-        ("a.csv", "Verbs\nsource,target,features\n" + rows("{},{},{}"), "line 2: this header has other rows"),
         ("a.csv", "cat,cats,N;PL\ndog,dogs,N;PL\n", "three columns if ',' separates them, and two if ';'"),
     ],
 )
