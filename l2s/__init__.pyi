@@ -2,7 +2,7 @@
 
 from .algorithms.base import Algorithm as Algorithm
 from .core.compiled import CompiledSpace as CompiledSpace, Kernels as Kernels
-from .core.errors import UserError as UserError
+from .core.errors import L2sWarning as L2sWarning, UserError as UserError
 from .core.scorer import ListScorer as ListScorer, Scorer as Scorer
 from .core.space import (
     ListedSpace as ListedSpace,

@@ -6,18 +6,21 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from l2s.analysis.held_out import Examples, held_out, opened
+from l2s.analysis.held_out import Examples, held_out, opened, teacher_of
 from l2s.core.arrays import Floats, Ints
 from l2s.core.errors import UserError, unknown
-from l2s.core.space import Space
-from l2s.core.task import Example
-from l2s.policies.predictor import in_batches
+from l2s.core.space import Paths, Space
+from l2s.core.task import Example, Task
+from l2s.files.store import Store
+from l2s.policies.predictor import Predictor, in_batches
 from l2s.runs.run import Run
-from l2s.search.rollin import path_losses
+from l2s.search.rollin import path_losses, reference_paths
 from l2s.search.streams import stream
+from l2s.training.collector import Teacher
 
 Metric = Callable[[Sequence[int]], float]  # the score on these examples, which may repeat
 
+_REFERENCE = "reference"
 _CHECKS = 24  # resamples, from small to whole, on which the quick form of a metric must equal the metric
 
 
@@ -33,37 +36,59 @@ class Comparison(NamedTuple):
 
 def paired_bootstrap(
     first: str | Path | Run,
-    second: str | Path | Run,
+    second: str | Path | Run = _REFERENCE,
     examples: Examples = None,
     *,
     metric: str | None = None,
     samples: int = 2000,
     seed: int = 0,
+    reference: Any = None,
+    task: Any = None,
 ) -> Comparison:
-    """Whether two runs differ by more than the choice of examples explains.
+    """Whether two runs, or a run and the reference, differ by more than the choice of examples explains.
 
     Both are scored on the same resamples of `examples`, by default the first run's test set, or else its
-    dev set. `metric` is by default the task's main one.
+    dev set. `metric` is by default the task's main one. Without `second`, the rival is the run's own
+    reference, or else `reference`. `task` names a task that is not installed, as for `l2s.load`.
     """
-    runs = opened(first), opened(second)
+    with_reference = second == _REFERENCE and not Store(Path(_REFERENCE)).record_file.exists()
+    if reference is not None and not with_reference:
+        raise UserError("Give a second run or a reference, not both.")
+    runs = [opened(run, task) for run in ([first] if with_reference else [first, second])]
     if len(tasks := dict.fromkeys(run._record["task"] for run in runs)) > 1:
         raise UserError(f"The runs are of different tasks: {' and '.join(tasks)}.")
     if samples < 1:
         raise UserError(f"samples = {samples} is not allowed: it should be at least 1.")
     labelled = held_out(runs[0], examples)
     metric = metric or next(iter(runs[0]._predictor.task.metric_directions()))
-    metrics = [_metric(run, labelled, metric) for run in runs]
+    metrics = [_run_metric(run._predictor, labelled, metric) for run in runs]
+    if with_reference:
+        metrics.append(_reference_metric(teacher_of(runs[0], reference), labelled, metric))
     one, other = (score(range(len(labelled))) for score in metrics)
     differences = np.subtract(*(resampled(score, len(labelled), samples, seed) for score in metrics))
     low, high = np.quantile(differences, [0.025, 0.975]).tolist()
     # Centred on the observed difference, the resamples show what chance alone would do.
-    as_large = int(np.sum(np.abs(differences - (one - other)) >= abs(one - other) - 1e-9))
+    rounding = 1e-11 * max(abs(one), abs(other))
+    as_large = int(np.sum(np.abs(differences - (one - other)) >= abs(one - other) - rounding))
     return Comparison(metric, one, other, one - other, low, high, (as_large + 1) / (samples + 1))
 
 
-def _metric(run: Run, examples: Sequence[Example], name: str) -> Metric:
-    predictor, task = run._predictor, run._predictor.task
-    outputs = predictor.predict([example.input for example in examples])
+def _run_metric(predictor: Predictor, examples: Sequence[Example], name: str) -> Metric:
+    return _metric(predictor.task, lambda space, _: predictor.decode(space), examples, name)
+
+
+def _reference_metric(teacher: Teacher, examples: Sequence[Example], name: str) -> Metric:
+    def follow(space: Space, rows: Ints) -> Paths:
+        return reference_paths(space, teacher.reference(space, [examples[row].target for row in rows], rows))
+
+    return _metric(teacher.task, follow, examples, name)
+
+
+def _metric(
+    task: Task, decode: Callable[[Space, Ints], Paths], examples: Sequence[Example], name: str
+) -> Metric:
+    encoded = task.encode([example.input for example in examples])
+    outputs = in_batches(task, encoded, lambda space, rows: space.outputs(decode(space, rows)))
     if name in (known := task.metrics(examples, outputs)):
         return lambda rows: float(task.metrics([examples[r] for r in rows], [outputs[r] for r in rows])[name])
     if name != "loss":
@@ -71,9 +96,9 @@ def _metric(run: Run, examples: Sequence[Example], name: str) -> Metric:
 
     def lose(space: Space, rows: Ints) -> Any:
         loss = task.make_loss(space, [examples[row].target for row in rows])
-        return path_losses(loss, predictor.decode(space))
+        return path_losses(loss, decode(space, rows))
 
-    losses = np.array(in_batches(task, task.encode([example.input for example in examples]), lose))
+    losses = np.array(in_batches(task, encoded, lose))
     return lambda rows: float(losses.take(rows).mean())
 
 

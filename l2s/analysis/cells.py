@@ -13,14 +13,14 @@ from l2s.config.flags import Flags
 from l2s.config.references import resolve_reference
 from l2s.config.setup import Setup, resolve, resolve_leniently
 from l2s.core.errors import UserError, unknown
-from l2s.core.options import names
+from l2s.core.options import changed, names
 from l2s.core.task import TASKS
 from l2s.runs.resuming import REGISTRIES, gather_flags
 
 AXES = ("reference", "algo", "policy", "objective", "rollin", "rollout", "beta")  # of every grid
 NO_REFERENCE = "none"
 
-_CHOICES = ("reference", "algo", "policy", "encoder")  # the axes that are flags and not settings
+_CHOICES = ("reference", "algo", "policy", "encoder", "limit")  # the axes that are flags and not settings
 
 
 @dataclass(frozen=True)
@@ -61,6 +61,9 @@ class Plan:
         if not _is_axis(reference := values.get("reference"), None) and reference is not None:
             task, fixed = resolve_reference(task, replace(fixed, reference=reference))
             values["reference"] = fixed.reference
+        if "limit" in values:
+            limits = [_limit(limit) for limit in _listed(values["limit"])]
+            values["limit"] = limits if _is_axis(values["limit"], None) else limits[0]
         values = {name: _loaded(name, value) for name, value in values.items()}
         if "objective" in fixed.settings and "objective" not in names(task.options):
             fixed = fixed.updated({"objective": _loaded("objective", fixed.settings["objective"])})
@@ -137,6 +140,10 @@ class Plan:
 
 def _listed(value: Any) -> list[Any]:
     return list(value) if _is_axis(value, None) else [value] * (value is not None)
+
+
+def _limit(value: Any) -> int | None:
+    return changed(Flags(), {"limit": None if value == "all" else value}).limit
 
 
 def _options(part: Any) -> Any:

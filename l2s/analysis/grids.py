@@ -1,6 +1,7 @@
 """Trains the cells of a grid."""
 
 import itertools
+import re
 import sys
 import traceback
 from collections.abc import Callable, Generator, Iterator, Sequence
@@ -13,12 +14,16 @@ from typing import Any
 import pandas as pd
 
 from l2s.analysis.cells import AXES, Cell, Plan
-from l2s.analysis.frames import grid_rows, load_results, results_csv
+from l2s.analysis.frames import load_results
+from l2s.analysis.joining import joined
 from l2s.analysis.manifest import FILE, Entry, Manifest
 from l2s.analysis.plots import heat_map, png
+from l2s.analysis.results_file import RESULTS, results_csv
+from l2s.analysis.sources import grid_runs
+from l2s.analysis.versions import Versions
 from l2s.config.flags import Flags, read_config
 from l2s.config.setup import Setup
-from l2s.core.errors import UserError
+from l2s.core.errors import UserError, warn
 from l2s.core.interrupts import resumable
 from l2s.core.options import Size, changed, names
 from l2s.core.task import TASKS
@@ -26,10 +31,11 @@ from l2s.core.text import printable, scores_line
 from l2s.files.store import Store
 from l2s.files.tensors import write_atomically
 from l2s.runs.data import Data, load_data
+from l2s.runs.fingerprints import Fingerprint
 from l2s.runs.resuming import REGISTRIES
 from l2s.runs.training import new_directory, train_on
 
-RESULTS, HEAT_MAP = "results.csv", "heat-map.png"
+HEAT_MAP = "heat-map.png"
 _SHARED = ("epochs", "minutes", "limit", "skip_bad", "threads", "init_from")
 
 
@@ -44,7 +50,8 @@ def grid(
     """Train a run for each cell and seed that `out` still lacks, and return the results of the whole grid.
 
     The options are those of `l2s.train`, and `seeds`, the number of runs in a cell. `reference`, `algo`,
-    `policy`, `encoder`, `objective`, `rollin`, `rollout`, `beta` and the values of `settings` may be lists.
+    `policy`, `encoder`, `objective`, `rollin`, `rollout`, `beta`, `limit` and the values of `settings` may be
+    lists.
     """
     return load_results(run_grid(config, {"task": task, **options}, quiet))
 
@@ -67,10 +74,12 @@ def run_grid(config: str | Path | None, options: dict[str, Any], quiet: bool) ->
         if not quiet:
             print(printable(text), file=sys.stderr, flush=True)
 
+    versions = Versions(out, flags.accept_changes)
     if not (out / FILE).exists():
-        _enter(plan, cells, seeds, sets, out)  # a mistake should leave no directory behind
+        _enter(plan, cells, seeds, sets, versions, out)  # a mistake should leave no directory behind
     with Store(out).writing():
-        manifest, wanted = _enter(plan, cells, seeds, sets, out)
+        manifest, wanted = _enter(plan, cells, seeds, sets, versions, out)
+        versions.adopt()
         manifest.write(out)
         for remark in sets.remarks():
             say(remark)
@@ -82,13 +91,28 @@ def run_grid(config: str | Path | None, options: dict[str, Any], quiet: bool) ->
                 job.entry.errors.pop(job.seed, None)
                 job.entry.errors |= {job.seed: error} if error else {}
                 manifest.write(out)
-                write_atomically(out / RESULTS, results_csv(grid_rows(out)))
+                _write_results(out)
                 outcome = "failed" if error else _score(out / job.name, manifest.metrics[0])
                 say(f"[{number}/{len(missing)}] {job.name}  {outcome}")
-        write_atomically(out / RESULTS, results_csv(grid_rows(out)))
+        _write_results(out)
         if ((results := load_results(out))["status"] == "done").any():
             write_atomically(out / HEAT_MAP, png(heat_map(results)))
+    _relay_warnings([out / job.name for job in wanted])
     return out
+
+
+def _relay_warnings(runs: Sequence[Path]) -> None:
+    """Each kind once, whatever its figures are."""
+    kinds: dict[str, list[str]] = {}
+    for run in runs:
+        for warning in Store(run).results().get("warnings", ()):
+            kinds.setdefault(re.split(r"\d", warning)[0], []).append(f"{run}: {warning}")
+    for first, *others in kinds.values():
+        warn(first + f" The same goes for {len(others)} other run(s)." * bool(others))
+
+
+def _write_results(out: Path) -> None:
+    write_atomically(out / RESULTS, results_csv(joined(grid_runs(out))))
 
 
 @dataclass(frozen=True)
@@ -97,6 +121,7 @@ class _Job:
     seed: int
     setup: Setup
     data: Data
+    plugins: Fingerprint
 
     @property
     def name(self) -> str:
@@ -111,7 +136,7 @@ class _DataSets:
 
     def of(self, setup: Setup) -> tuple[Data, dict[str, str]]:
         """The examples and their fingerprints."""
-        if (key := repr((setup.task.options, setup.limits))) not in self._read:
+        if (key := repr((setup.task.options, setup.limits, setup.flags.limit))) not in self._read:
             data = load_data(setup)
             if data.splits.keys() == {"train"}:
                 raise UserError("A grid needs a dev set or a test set to compare its cells on.")
@@ -123,17 +148,20 @@ class _DataSets:
 
 
 def _enter(
-    plan: Plan, cells: Sequence[Cell], seeds: range, sets: _DataSets, out: Path
+    plan: Plan, cells: Sequence[Cell], seeds: range, sets: _DataSets, versions: Versions, out: Path
 ) -> tuple[Manifest, list[_Job]]:
     """The grid's manifest with these cells in it, and their runs."""
     manifest = _manifest(out)
     manifest.axes = list(dict.fromkeys([*manifest.axes, *plan.lists]))
-    manifest.metrics = list(plan.fixed.task.metric_directions())
+    manifest.directions = dict(plan.fixed.task.metric_directions())
+    manifest.metrics = list(manifest.directions)
     manifest.axes += [key for key in dict.fromkeys(_instance_axes(plan)) if key not in manifest.axes]
     axes, cells = list(dict.fromkeys([*AXES, *manifest.axes])), list(cells)
-    plan.require_effect(
-        [*cells, *(_unchanged(entry, plan, cells, axes, sets, out) for entry in manifest.cells)]
-    )
+    stored = [_unchanged(entry, plan, cells, axes, sets, out) for entry in manifest.cells]
+    plan.require_effect([*cells, *stored])
+    repairing = any(entry.errors for entry in manifest.cells)
+    for entry, cell in zip(manifest.cells, stored, strict=True):
+        versions.compare(entry, cell.setup, sets.of(cell.setup)[0], repairing)
     everyone = [entry.settings for entry in manifest.cells] + [cell.settings for cell in cells]
     varied = [axis for axis in axes if len({str(each[axis]) for each in everyone if axis in each}) > 1]
     jobs = {}
@@ -145,7 +173,9 @@ def _enter(
         flags = changed(
             cell.setup.flags, {"seed": seed, "out": out.resolve() / entry.run(seed), "resume": True}
         )
-        jobs[entry.run(seed)] = _Job(entry, seed, replace(cell.setup, flags=flags), data)
+        jobs[entry.run(seed)] = _Job(
+            entry, seed, replace(cell.setup, flags=flags), data, versions.of(cell.setup, data)
+        )
     return manifest, list(jobs.values())
 
 
@@ -190,6 +220,8 @@ def _unchanged(
         str(values.get(part, then.get(part))).startswith("class ") for part in REGISTRIES if part != "task"
     ):
         cell = cells[0]  # the file of a part is not named this time, so only what all cells share is compared
+        limit = values.get("limit", cell.setup.flags.limit)
+        cell = replace(cell, setup=replace(cell.setup, flags=replace(cell.setup.flags, limit=limit)))
         now = {
             key: value for key, value in cell.settings.items() if key in _SHARED or key.startswith("task.")
         }
@@ -240,7 +272,7 @@ def _outcomes(
     jobs: Sequence[_Job], flags: Flags, out: Path
 ) -> Generator[tuple[_Job, str | None], None, None]:
     """Each job as it ends, with the cause if it failed."""
-    work: Callable[[int], str | None] = partial(_train, [(job.setup, job.data) for job in jobs])
+    work: Callable[[int], str | None] = partial(_train, [(job.setup, job.data, job.plugins) for job in jobs])
     if flags.workers is None or not jobs:
         yield from ((job, work(number)) for number, job in enumerate(jobs))
         return
@@ -256,9 +288,10 @@ def _outcomes(
             yield jobs[number], _headline(error) if isinstance(error, Exception) else error
 
 
-def _train(runs: Sequence[tuple[Setup, Data]], number: int) -> str | None:
+def _train(runs: Sequence[tuple[Setup, Data, Fingerprint]], number: int) -> str | None:
+    setup, data, plugins = runs[number]
     try:
-        train_on(*runs[number], quiet=True, in_grid=True)
+        train_on(setup, data, quiet=True, in_grid=True, plugins=plugins)
     except UserError as error:
         return str(error)
     except Exception as error:  # a fault in a plugin costs only the cells that meet it

@@ -6,18 +6,37 @@ from pathlib import Path
 from typing import Any
 
 from l2s.config.flags import Flags
+from l2s.config.references import DEMONSTRATIONS, resolve_reference
 from l2s.config.settings import prefixed
 from l2s.config.setup import resolve
-from l2s.core.errors import UserError
+from l2s.core.errors import UserError, unknown
 from l2s.core.task import Example
 from l2s.runs.data import SPLITS, load_data, load_examples
 from l2s.runs.run import Run, load
+from l2s.search.references import reference_names
+from l2s.training.collector import Teacher
 
 Examples = str | Path | Sequence[Any] | None
 
 
-def opened(run: str | Path | Run) -> Run:
-    return run if isinstance(run, Run) else load(run)
+def opened(run: str | Path | Run, task: Any = None) -> Run:
+    return run if isinstance(run, Run) else load(run, task=task)
+
+
+def teacher_of(run: Run, reference: Any) -> Teacher:
+    """A reference by its name, its run or its function; for None, the one that taught the run."""
+    task, record = run._predictor.task, run._record
+    noise = record["settings"]["training"]["reference_noise"] if reference is None else 0.0
+    task, flags = resolve_reference(task, Flags(reference=reference))
+    name = str(flags.reference or record["reference"] or next(iter(task.references())))
+    if reference_names(name, task.references()):
+        return Teacher(task, name, noise, record["seed"])
+    if name in ("function", DEMONSTRATIONS):
+        raise UserError(f"{run.path} does not hold its reference ({name}). Give one as `reference`.")
+    if not Path(name).is_dir():
+        raise unknown("reference or run directory", name, task.references())
+    trained = load(name, task=run._task, device=run._device)._predictor
+    return Teacher(trained.task, trained, noise, record["seed"])
 
 
 def held_out(run: Run, source: Examples) -> list[Example]:

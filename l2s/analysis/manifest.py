@@ -39,6 +39,7 @@ class Manifest(_Versioned):
     format: int = FORMAT
     axes: list[str] = []  # the settings that were given as lists
     metrics: list[str] = []  # the task's goals, the main one first
+    directions: dict[str, str] = {}  # of those
     cells: list[Entry] = []
 
     @staticmethod

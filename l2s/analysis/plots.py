@@ -1,24 +1,43 @@
 """Figures. They are made without pyplot, so they need no display and leave no global state."""
 
 import io
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Iterator, Sequence
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 from matplotlib import colormaps, rc_context
 from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
 from matplotlib.colors import Normalize
 from matplotlib.figure import Figure
+from matplotlib.patches import Rectangle
 from matplotlib.ticker import MaxNLocator
 
 from l2s.analysis.frames import load_curves
-from l2s.analysis.tables import Layout, chosen_metric, keys, lay_out, summary, varied_axes
-from l2s.core.errors import unknown
+from l2s.analysis.layout import (
+    REFERENCE,
+    Layout,
+    chosen_metric,
+    direction_of,
+    keys,
+    lay_out,
+    once_each,
+    reference_scores,
+    varied_axes,
+)
+from l2s.analysis.tables import Spread, summaries
+from l2s.core.errors import UserError, unknown
 from l2s.core.text import printable
 
 _STYLE: Any = {"text.parse_math": False, "font.size": 10}  # a user's $ is no formula
-_WORDS = {"rollin": "roll-in", "rollout": "roll-out"}
+_WORDS = {"rollin": "roll-in", "rollout": "roll-out", "limit": "training examples"}
+_COSTS = {
+    "pass": "passes",
+    "train_cpu_s": "CPU-seconds of training",
+    "reference_queries": "queries to the reference",
+    "policy_evaluations": "policy evaluations",
+}
 
 
 class _Figure(Figure):
@@ -32,30 +51,55 @@ def png(figure: Figure, dpi: int = 150) -> bytes:
     return image.getvalue()
 
 
-def heat_map(results: pd.DataFrame, metric: str | None = None, across: str | None = None) -> Figure:
-    """`table` as a picture, in which higher means are darker."""
-    layout = lay_out(results, metric, across)
+def heat_map(
+    results: pd.DataFrame,
+    metric: str | None = None,
+    across: str | None = None,
+    *,
+    spread: Spread = "std",
+    reference: bool = True,
+    best: Literal["max", "min"] | None = None,
+) -> Figure:
+    """`table` as a picture. Better means are darker, and the best has a frame.
+
+    Where neither the task nor `best` says which way the metric is better, higher means are darker.
+    """
+    layout = lay_out(results, metric, across, reference)
+    direction = direction_of(results, layout.metric, best)
     side = max(len(" / ".join(row)) for row in [*layout.rows, layout.down])
     cell = max(1.1, 0.09 * max(map(len, layout.columns)))
     size = (max(3.5, 0.8 + 0.085 * side + cell * len(layout.columns)), 1.1 + 0.52 * len(layout.rows))
     with rc_context(_STYLE):
         figure = _Figure(size, layout="constrained")
-        _draw_cells(figure.add_subplot(), layout)
-        figure.suptitle(_words(layout.metric), fontweight="bold")
+        _draw_cells(figure.add_subplot(), layout, direction, spread)
+        better = {"max": " (higher is better)", "min": " (lower is better)", None: ""}[direction]
+        figure.suptitle(_words(layout.metric) + better, fontweight="bold", size=11)
     return figure
 
 
-def _draw_cells(axes: Axes, layout: Layout) -> None:
+def _draw_cells(axes: Axes, layout: Layout, direction: str | None, spread: Spread) -> None:
     means, scale = np.ma.masked_invalid(layout.means()), Normalize()
-    colours = colormaps["Blues"].with_extremes(bad="0.93")
+    means[layout.learners :] = np.ma.masked  # an oracle would leave the learners all one colour
+    colours = colormaps["Blues_r" if direction == "min" else "Blues"].with_extremes(bad="0.93")
     axes.pcolormesh(means, cmap=colours, norm=scale, edgecolors="white", linewidth=2)
+    texts, winners = summaries(layout, spread), layout.best(direction) if direction else None
     for (row, column), mean in np.ndenumerate(means.filled(np.nan)):
-        ink = "white" if scale(mean) > 0.6 else "black"
-        first, *rest = summary(layout.scores[row][column]) or [""]
-        axes.text(column + 0.5, row + (0.38 if rest else 0.5), first, ha="center", va="center", color=ink)
-        axes.text(column + 0.5, row + 0.72, " ".join(rest), ha="center", va="center", color=ink, size=7.5)
+        wins = winners is not None and winners[row, column]
+        ink = "white" if sum(colours(scale(mean))[:3]) < 1.6 else "black"
+        style: Any = {"ha": "center", "va": "center", "color": ink}
+        first, *rest = texts[row][column] or [""]
+        axes.text(
+            column + 0.5, row + (0.38 if rest else 0.5), first, weight="bold" if wins else None, **style
+        )
+        axes.text(column + 0.5, row + 0.72, " ".join(rest), size=7.5, **style)
+        if wins:
+            axes.add_patch(
+                Rectangle((column + 0.02, row + 0.04), 0.96, 0.92, fill=False, ec="darkorange", lw=2.5)
+            )
     axes.set_xticks(np.arange(len(layout.columns)) + 0.5, map(printable, layout.columns))
-    axes.set_yticks(np.arange(len(layout.rows)) + 0.5, [printable(" / ".join(row)) for row in layout.rows])
+    axes.set_yticks(
+        np.arange(len(layout.rows)) + 0.5, [printable(" / ".join(filter(None, row))) for row in layout.rows]
+    )
     axes.set(xlabel=_words(layout.across or ""), ylabel=" / ".join(map(_words, layout.down)))
     axes.invert_yaxis()
     axes.xaxis.set_label_position("top")
@@ -63,26 +107,47 @@ def _draw_cells(axes: Axes, layout: Layout) -> None:
     axes.spines[:].set_visible(False)
 
 
-def learning_curves(results: pd.DataFrame, metric: str | None = None) -> Figure:
-    """Each cell's score on dev, against passes and against CPU time: the mean and the range over seeds."""
-    curves = load_curves(results)
+def learning_curves(
+    results: pd.DataFrame,
+    metric: str | None = None,
+    against: str | Sequence[str] = ("pass", "train_cpu_s"),
+    *,
+    reference: bool = True,
+) -> Figure:
+    """Each cell's score on dev as it trains, with the reference's: the mean and the range over seeds.
+
+    There is a panel for each of `against`: pass, train_cpu_s, reference_queries or policy_evaluations.
+    """
+    curves, costs = load_curves(results), [against] if isinstance(against, str) else list(against)
     metric = chosen_metric(curves, metric)
+    for cost in costs or [""]:
+        if cost not in _COSTS:
+            raise unknown("measure of cost", cost, _COSTS)
+        if curves[cost].isna().any():
+            raise UserError(
+                f"{curves['run'][curves[cost].isna()].iloc[0]} is too old to have counted {cost}."
+            )
     with rc_context(_STYLE):
         lines = list(_lines(curves, varied_axes(curves)))
-        figure = _Figure((8, 3.3 + 0.1 * len(lines)), layout="constrained")
-        left, right = figure.subplots(1, 2, sharey=True)
-        for style, cell in lines:
-            _draw_line(left, cell, "pass", "pass", metric, style)
-            _draw_line(right, cell, "pass", "train_cpu_s", metric, style | {"label": None})
-        left.set(xlabel="passes", ylabel=_words(metric))
-        left.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
-        right.set(xlabel="CPU-seconds of training", xlim=(0, None))
-        _legend(figure, left, varied_axes(curves))
+        figure = _Figure((4 + 2 * len(costs), 3.3 + 0.1 * len(lines)), layout="constrained")
+        panels = figure.subplots(1, len(costs), sharey=True, squeeze=False)[0]
+        for axes, cost in zip(panels, costs, strict=True):
+            for style, cell in lines:
+                _draw_line(axes, cell, "pass", cost, metric, style)
+            if reference:
+                _draw_references(axes, curves, metric, None)
+            axes.set(xlabel=_COSTS[cost], xlim=(None if cost == "pass" else 0, None))
+            if cost == "pass":
+                axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+        panels[0].set(ylabel=_words(metric))
+        _legend(figure, panels[0], varied_axes(curves))
     return figure
 
 
-def sweep(results: pd.DataFrame, axis: str = "beta", metric: str | None = None) -> Figure:
-    """The score against an axis of numbers: the mean and the range over seeds.
+def sweep(
+    results: pd.DataFrame, axis: str = "beta", metric: str | None = None, *, reference: bool = True
+) -> Figure:
+    """The score against an axis of numbers, with the reference's: the mean and the range over seeds.
 
     Each combination of the other axes is a line, and a level one if the axis does not apply to it.
     """
@@ -90,6 +155,7 @@ def sweep(results: pd.DataFrame, axis: str = "beta", metric: str | None = None) 
     if axis not in (numeric := [name for name in others if name in results.select_dtypes("number")]):
         raise unknown("axis of numbers", axis, numeric)
     others.remove(axis)
+    results = once_each(results, metric)
     with rc_context(_STYLE):
         lines = list(_lines(results[results[metric].notna()], others))
         figure = _Figure((6, 3.3 + 0.1 * len(lines)), layout="constrained")
@@ -102,6 +168,8 @@ def sweep(results: pd.DataFrame, axis: str = "beta", metric: str | None = None) 
                 axes.axhline(
                     cell[metric].mean(), linestyle=dashes, color=style["color"], label=style["label"]
                 )
+        if reference:
+            _draw_references(axes, results, metric, axis)
         axes.set(xlabel=_words(axis), ylabel=_words(metric))
         if results[axis].max() >= 50 * results[axis].min() > 0:
             axes.set_xscale("log")
@@ -129,9 +197,34 @@ def _draw_line(axes: Axes, rows: pd.DataFrame, by: str, x: str, y: str, style: d
     axes.spines[["top", "right"]].set_visible(False)
 
 
+def _draw_references(axes: Axes, results: pd.DataFrame, metric: str, along: str | None) -> None:
+    """A grey line for each reference. It is level unless its score depends on the axis `along`."""
+    names, found = reference_scores(results, metric)
+    lines: dict[str, list[tuple[str | None, float]]] = {}
+    for place, scores in found.items():
+        values = dict(zip(names, place, strict=True))
+        at = values.pop(str(along), None)
+        label = " / ".join([*(printable(value or "-") for value in values.values()), REFERENCE])
+        lines.setdefault(f" {label}", []).append((at, float(np.mean(scores))))
+    for number, (label, points) in enumerate(lines.items()):
+        style: Any = {"label": label, "color": "0.35", "linestyle": ("--", ":", "-.")[number % 3], "lw": 1.2}
+        if swept := sorted((float(at), score) for at, score in points if at is not None):
+            axes.plot(*zip(*swept, strict=True), **style)
+        else:
+            level = points[0][1]
+            axes.add_collection(
+                LineCollection([[(0, level), (1, level)]], transform=axes.get_yaxis_transform(), **style),
+                autolim=False,
+            )
+            axes.update_datalim([(0, level)], updatex=False)
+            axes.autoscale_view()
+
+
 def _legend(figure: Figure, axes: Axes, names: list[str]) -> None:
-    if names:
-        handles, title = axes.get_legend_handles_labels()[0], " / ".join(map(_words, names))
+    if handles := [
+        handle for handle in axes.get_legend_handles_labels()[0] if str(handle.get_label()).strip()
+    ]:
+        title = " / ".join(map(_words, names))
         widest = max(len(str(handle.get_label())) for handle in handles)
         fitting = max(1, int(figure.get_figwidth() / (0.7 + 0.08 * widest)))
         figure.legend(handles=handles, title=title, loc="outside lower center", ncols=fitting, frameon=False)

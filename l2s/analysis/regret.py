@@ -7,15 +7,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from l2s.analysis.held_out import Examples, held_out, opened
+from l2s.analysis.held_out import Examples, held_out, opened, teacher_of
 from l2s.core.arrays import Floats, Ints
-from l2s.core.errors import unknown
 from l2s.core.space import ListedSpace, Space
 from l2s.core.task import Example
 from l2s.policies.predictor import Predictor, in_batches
-from l2s.runs.run import Run, load
+from l2s.runs.run import Run
 from l2s.search.batch import CostSensitiveBatch
-from l2s.search.references import reference_names
 from l2s.search.rollin import path_losses, walk
 from l2s.search.rollout import RollOutShortcuts, cost_to_go
 from l2s.search.search import Candidates, Search
@@ -24,7 +22,7 @@ from l2s.training.collector import Teacher
 
 
 def regrets(
-    run: str | Path | Run, examples: Examples = None, *, reference: str | Path | None = None
+    run: str | Path | Run, examples: Examples = None, *, reference: Any = None, task: Any = None
 ) -> pd.DataFrame:
     """A row for each example: the policy's `loss`, and how much more that is than two rivals lose.
 
@@ -32,24 +30,12 @@ def regrets(
     negative where the policy beats its teacher. `to_deviation` is against the best path that takes one
     other action and then follows the policy again. It is zero where the policy is locally optimal.
     """
-    run = opened(run)
+    run = opened(run, task)
     labelled = held_out(run, examples)
-    teacher = _teacher(run, reference)
+    teacher = teacher_of(run, reference)
     loss, gain = np.array(_deviations(run._predictor, labelled)).T
     to_reference = loss - _reference_losses(teacher, labelled)
     return pd.DataFrame({"loss": loss, "to_reference": to_reference, "to_deviation": gain})
-
-
-def _teacher(run: Run, reference: str | Path | None) -> Teacher:
-    task, record = run._predictor.task, run._record
-    noise = record["settings"]["training"]["reference_noise"] if reference is None else 0.0
-    name = str(reference or record["reference"] or next(iter(task.references())))
-    if reference_names(name, task.references()):
-        return Teacher(task, name, noise, record["seed"])
-    if not Path(name).is_dir():
-        raise unknown("reference or run directory", name, task.references())
-    trained = load(name, task=run._task, device=run._device)._predictor
-    return Teacher(trained.task, trained, noise, record["seed"])
 
 
 def _reference_losses(teacher: Teacher, examples: Sequence[Example]) -> Floats:

@@ -1,113 +1,179 @@
-"""Results laid out as in the LOLS paper: roll-outs across, the other axes down."""
+"""Tables of means over seeds: as text, as numbers, in Markdown and in LaTeX."""
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any
+import re
+from collections.abc import Callable, Sequence
+from typing import Literal
 
 import numpy as np
 import pandas as pd
 
-from l2s.analysis.frames import setting_columns
+from l2s.analysis.layout import Layout, chosen_metric, direction_of, keys, lay_out, once_each, varied_axes
 from l2s.core.errors import UserError, unknown
-from l2s.core.text import number
+from l2s.core.text import decimals, printable
 
-Key = tuple[str | None, ...]  # a cell's value on each axis; None where the axis does not apply
+Spread = Literal["std", "ci"]
 
+SPREADS = {"std": "standard deviation", "ci": "95% confidence interval"}
 
-@dataclass(frozen=True)
-class Layout:
-    """The scores of each place in a table. A cell stands in every place that its collapsed axes allow."""
-
-    metric: str
-    down: list[str]  # the axes of the rows
-    across: str | None
-    rows: list[tuple[str, ...]]
-    columns: list[str]
-    scores: list[list[list[float]]]  # [row][column][seed]; NaN for a run that has not finished
-
-    def means(self) -> Any:
-        return np.array([[pd.Series(scores, dtype=float).mean() for scores in row] for row in self.scores])
+_MORE_DECIMALS = 6  # at most, to tell apart means that would all read the same
+_LATEX = {
+    "\\": r"\textbackslash{}",
+    "~": r"\textasciitilde{}",
+    "^": r"\textasciicircum{}",
+    "|": r"\textbar{}",
+}
+_LATEX |= {"<": r"\textless{}", ">": r"\textgreater{}", "[": "{[}", "]": "{]}", "*": "{*}", "\n": " "}
+_LATEX |= {char: f"\\{char}" for char in "&%$#_{}"}
 
 
-def table(results: pd.DataFrame, metric: str | None = None, across: str | None = None) -> pd.DataFrame:
-    """The mean and the standard deviation over seeds of each cell, as text.
+def table(
+    results: pd.DataFrame,
+    metric: str | None = None,
+    across: str | None = None,
+    *,
+    spread: Spread = "std",
+    reference: bool = True,
+) -> pd.DataFrame:
+    """The mean and the spread over seeds of each cell, as text, and below them the reference's own score.
 
     `metric` is a column, by default the task's main one on test, or else on dev. `across` is the axis
-    that the table's columns show, by default the roll-out.
+    that the table's columns show, by default the roll-out. `spread` is "std", the standard deviation, or
+    "ci", half the width of the mean's 95% confidence interval.
     """
-    layout = lay_out(results, metric, across)
-    index = pd.MultiIndex.from_tuples(layout.rows, names=layout.down) if layout.down else [""]
-    texts = [[" ".join(summary(scores)) for scores in row] for row in layout.scores]
+    layout = lay_out(results, metric, across, reference)
+    rows = layout.rows
+    index = pd.MultiIndex.from_tuples(rows, names=layout.down) if layout.down else [row[0] for row in rows]
+    texts = [list(map(" ".join, row)) for row in summaries(layout, spread)]
     return pd.DataFrame(texts, index, pd.Index(layout.columns, name=layout.across))
 
 
-def summary(scores: Sequence[float]) -> list[str]:
-    """The mean, then the spread if there is one, and how many runs it lacks if it does."""
-    done = [score for score in scores if not math.isnan(score)]
-    if not done:
-        return ["no result"] if scores else []
-    mean = number(float(np.mean(done)))
-    digits = len(mean.partition(".")[2])
-    spread = [f"± {np.std(done, ddof=1):.{digits}f}"] if len(done) > 1 else []
-    return [mean, *spread, *[f"({len(done)} of {len(scores)})"] * (len(done) < len(scores))]
-
-
-def chosen_metric(results: pd.DataFrame, metric: str | None) -> str:
-    """The column that `metric` stands for: `uas` is `test_uas`, or `dev_uas` where there is no test set."""
-    filled = [name for name in results.select_dtypes("number") if results[name].notna().any()]
-    scores = [name for split in ("test_", "dev_") for name in filled if name.startswith(split)]
-    if metric is None and not scores:
-        raise UserError("There are no scores: no run with a dev or test set has finished.")
-    for name in scores if metric is None else [metric, f"test_{metric}", f"dev_{metric}"]:
-        if name in filled:
-            return name
-    raise unknown("metric", str(metric), [name for name in filled if name not in setting_columns(results)])
-
-
-def varied_axes(results: pd.DataFrame) -> list[str]:
-    columns = [name for name in setting_columns(results) if name not in ("run", "status")]
-    return [name for name in columns if results[name].nunique() > 1]
-
-
-def keys(results: pd.DataFrame, axes: Sequence[str]) -> list[Key]:
-    """Each row's cell."""
-    return [tuple(map(_label, row)) for row in results[list(axes)].astype(object).to_numpy()]
-
-
-def lay_out(results: pd.DataFrame, metric: str | None, across: str | None) -> Layout:
+def intervals(results: pd.DataFrame, metric: str | None = None, level: float = 0.95) -> pd.DataFrame:
+    """A row for each cell: its `runs`, their `mean` and `std`, and its interval from `low` to `high`."""
+    if not 0 < level < 1:
+        raise UserError(f"level = {level} is not allowed: it should lie between 0 and 1.")
     metric, axes = chosen_metric(results, metric), varied_axes(results)
-    if across is None:
-        across = "rollout" if "rollout" in axes else axes[-1] if len(axes) > 1 else None
-    elif across not in axes:
-        raise unknown("axis", across, axes)
-    down = [axis for axis in axes if axis != across]
-    heads = [key[0] for key in keys(results, [across])] if across else [metric] * len(results)
-    if across == "rollout" and "algo" in down:  # an algorithm that has no choice of roll-out gets a column
-        heads = [head or algo for head, algo in zip(heads, results["algo"], strict=True)]
-        down.remove("algo")
-    cells: dict[Key, list[float]] = {}
-    for head, key, score in zip(heads, keys(results, down), results[metric], strict=True):
-        cells.setdefault((head, *key), []).append(float(score))
-    columns = list(dict.fromkeys(head for head in heads if head is not None))
-    sides = list(dict.fromkeys(cell[1:] for cell in cells))
-    rows = [side for side in sides if not any(side != other and _covers(side, other) for other in sides)]
-    for place in reversed(range(len(down))):  # group the rows, keeping each axis's values in their order
-        order = {value: rank for rank, value in enumerate(dict.fromkeys(side[place] for side in sides))}
-        rows = [row for _, _, row in sorted((order[row[place]], at, row) for at, row in enumerate(rows))]
-    scores = [
-        [[s for cell in cells if _covers(cell, (column, *row)) for s in cells[cell]] for column in columns]
-        for row in rows
+    results = once_each(results, metric)
+    cells, rows = keys(results, axes), []
+    for cell in dict.fromkeys(cells):
+        own = results[[key == cell for key in cells]]
+        scores = own[metric].dropna()
+        mean, half = scores.mean(), _half_width(scores.tolist(), level)
+        figures = {"runs": len(scores), "mean": mean, "std": scores.std()}
+        rows.append(own.iloc[0][axes].to_dict() | figures | {"low": mean - half, "high": mean + half})
+    return pd.DataFrame(rows)
+
+
+def markdown_table(
+    results: pd.DataFrame,
+    metric: str | None = None,
+    across: str | None = None,
+    *,
+    spread: Spread = "std",
+    reference: bool = True,
+    best: Literal["max", "min"] | None = None,
+) -> str:
+    """`table` in Markdown, with the best mean in bold. `best` is needed where the task does not say."""
+
+    def escaped(text: str) -> str:
+        return re.sub(r"[\\`*_\[\]<>|&~$]", r"\\\g<0>", printable(text).replace("\n", " "))
+
+    layout = lay_out(results, metric, across, reference)
+    lines = _cells(layout, _required(results, layout, best), spread, escaped, str, "**{}**")
+    lines.insert(1, ["---"] * len(layout.rows[0]) + ["--:"] * len(layout.columns))
+    return "".join(f"| {' | '.join(line)} |\n" for line in lines)
+
+
+def latex_table(
+    results: pd.DataFrame,
+    metric: str | None = None,
+    across: str | None = None,
+    *,
+    spread: Spread = "std",
+    reference: bool = True,
+    best: Literal["max", "min"] | None = None,
+) -> str:
+    """`table` as a `tabular` for the booktabs package, with the best mean in bold."""
+
+    def escaped(text: str) -> str:
+        return printable(text).translate(str.maketrans(_LATEX))
+
+    def typeset(figure: str) -> str:
+        return figure.replace("±", r"$\pm$").replace("-", "$-$")
+
+    layout = lay_out(results, metric, across, reference)
+    cells = _cells(layout, _required(results, layout, best), spread, escaped, typeset, r"\textbf{{{}}}")
+    head, *rows = (" & ".join(line) + r" \\" for line in cells)
+    learners, references = rows[: layout.learners], rows[layout.learners :]
+    lines = [
+        f"% {escaped(caption(layout.metric, spread))}",
+        rf"\begin{{tabular}}{{{'l' * len(layout.rows[0])}{'r' * len(layout.columns)}}}",
+        *(r"\toprule", head, r"\midrule", *learners),
+        *([r"\midrule", *references] if references else []),
+        *(r"\bottomrule", r"\end{tabular}"),
     ]
-    labels = [tuple("-" if value is None else value for value in row) for row in rows]
-    return Layout(metric, down, across, labels, columns, scores)
+    return "".join(f"{line}\n" for line in lines)
 
 
-def _covers(cell: Key, place: Key) -> bool:
-    return all(value in (None, other) for value, other in zip(cell, place, strict=True))
+def caption(metric: str, spread: Spread) -> str:
+    return f"{metric}: mean ± {SPREADS[spread]} over seeds"
 
 
-def _label(value: Any) -> str | None:
-    if pd.isna(value):
-        return None
-    return f"{value:.12g}" if isinstance(value, float) else str(value)
+def summaries(layout: Layout, spread: Spread) -> list[list[list[str]]]:
+    """For each place: the mean, then the spread if there is one, and how many runs it lacks if it does."""
+    if spread not in SPREADS:
+        raise unknown("spread", spread, SPREADS)
+    means = [mean for mean in layout.means()[: layout.learners].ravel().tolist() if math.isfinite(mean)]
+    extent = max(means, default=0) - min(means, default=0)
+    hidden = bool(means) and 1e-9 * max(map(abs, means)) < extent < 10.0 ** -decimals(means[0])
+    least = min(decimals(extent) - 1, decimals(means[0]) + _MORE_DECIMALS) if hidden else 0
+
+    def summary(scores: Sequence[float]) -> list[str]:
+        if not (done := [score for score in scores if not math.isnan(score)]):
+            return ["no result"] if scores else []
+        digits = max(decimals(mean := float(np.mean(done))), least)
+        words = [f"{mean:.{digits}f}"]
+        if len(done) > 1:
+            words.append(
+                f"± {np.std(done, ddof=1) if spread == 'std' else _half_width(done, 0.95):.{digits}f}"
+            )
+        return words + [f"({len(done)} of {len(scores)})"] * (len(done) < len(scores))
+
+    return [list(map(summary, row)) for row in layout.scores]
+
+
+def _half_width(scores: Sequence[float], level: float) -> float:
+    """Of Student's interval for the mean."""
+    from scipy.special import stdtrit
+
+    if (count := len(scores)) < 2:
+        return math.nan
+    return float(stdtrit(count - 1, (1 + level) / 2) * np.std(scores, ddof=1) / math.sqrt(count))
+
+
+def _required(results: pd.DataFrame, layout: Layout, best: str | None) -> str:
+    if (direction := direction_of(results, layout.metric, best)) is None:
+        raise UserError(
+            f'The task does not say which way {layout.metric} is better. Give best="max" or "min".'
+        )
+    return direction
+
+
+def _cells(
+    layout: Layout,
+    direction: str,
+    spread: Spread,
+    escaped: Callable[[str], str],
+    typeset: Callable[[str], str],
+    bold: str,
+) -> list[list[str]]:
+    """The header and then each row."""
+    heads = [f"{layout.across} = {column}" if layout.across else column for column in layout.columns]
+    lines = [list(map(escaped, [*(layout.down or [""]), *heads]))]
+    for label, row, winners in zip(
+        layout.rows, summaries(layout, spread), layout.best(direction), strict=True
+    ):
+        texts = [typeset(" ".join(words)) for words in row]
+        marked = [bold.format(text) if wins else text for text, wins in zip(texts, winners, strict=True)]
+        lines.append([*map(escaped, label), *marked])
+    return lines

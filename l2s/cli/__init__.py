@@ -3,11 +3,15 @@
 import errno
 import os
 import sys
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
 
 import typer
 
 from l2s.cli import grids, plugins, predicting, training
-from l2s.core.errors import UserError
+from l2s.core.errors import L2sWarning, UserError
 from l2s.core.text import printable
 
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS)
@@ -33,7 +37,8 @@ def main() -> None:
     # Idle BLAS threads spin, which costs CPU time and gains nothing here. --threads sets torch's.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     try:
-        app(prog_name="l2s")
+        with _plain_warnings():
+            app(prog_name="l2s")
     except UserError as error:
         _fail(error)
     except Exception as error:
@@ -44,6 +49,21 @@ def main() -> None:
         if isinstance(error, OSError) and error.errno in _NO_ROOM:
             _fail(f"Cannot write {error.filename or 'the output'}: {error.strerror}.")
         raise
+
+
+@contextmanager
+def _plain_warnings() -> Iterator[None]:
+    usual = warnings.showwarning
+
+    def show(message: Any, category: type[Warning], *rest: Any, **named: Any) -> None:
+        if category is L2sWarning:
+            print(printable(f"Warning: {message}"), file=sys.stderr)
+        else:
+            usual(message, category, *rest, **named)
+
+    with warnings.catch_warnings(action="default", category=L2sWarning):
+        warnings.showwarning = show
+        yield
 
 
 def _fail(cause: object) -> None:

@@ -58,6 +58,10 @@ Workers = Annotated[int | None, Option(help="Work on N Ray actors.", metavar="N"
 RayAddress = Annotated[str | None, Option(help="Join this Ray cluster.", metavar="ADDRESS")]
 Config = Annotated[Path | None, Option(help="Options from a TOML file. Flags override it.", metavar="FILE")]
 InitFrom = Annotated[Path | None, Option(help="Start from this run's weights.", metavar="RUN")]
+AcceptChanges = Annotated[
+    bool, Option("--accept-changes", help="Go on though a plugin has changed: the results do not.")
+]
+SkipChecks = Annotated[bool, Option("--skip-checks", help="Train a plugin without checking it first.")]
 Json = Annotated[bool, Option("--json", help="Print the result as one JSON object.")]
 RunPath = Annotated[Path, Argument(help="A run directory.", metavar="RUN")]
 OutFile = Annotated[Path | None, Option(help="Write here, not to standard output.", metavar="FILE")]

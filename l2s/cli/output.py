@@ -90,6 +90,10 @@ def summary(results: Mapping[str, Any]) -> str:
     columns = {"dev after warm-up": results["warmup"]}
     for split in ("dev", "test"):
         columns[split] = results[split]
+        if split == ("test" if results["test"] else "dev"):
+            columns[f"reference ({split})"] = results.get(
+                "reference_test" if results["test"] else "reference", {}
+            )
         columns |= {
             f"{name} ({split})": scores for name, scores in results["baselines"].get(split, {}).items()
         }

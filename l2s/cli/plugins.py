@@ -2,6 +2,7 @@
 
 import json
 import shlex
+import warnings
 from collections.abc import Iterator, Mapping
 from typing import Annotated, Any
 
@@ -10,6 +11,7 @@ from typer import Argument, Option
 import l2s
 from l2s.cli import flags
 from l2s.cli.output import write
+from l2s.core.errors import L2sWarning
 from l2s.core.text import number
 
 
@@ -54,12 +56,16 @@ def check(
     """Try a task on a few examples, and report the first fault in it."""
     options = flags.given(locals())
     options.pop("as_json", None)
-    report = l2s.check(**options)
+    with warnings.catch_warnings(action="ignore", category=L2sWarning):  # the report has them
+        report = l2s.check(**options)
     write([json.dumps(report) + "\n"] if as_json else (f"{line}\n" for line in _lines(report)), None)
 
 
 def _lines(report: Mapping[str, Any]) -> Iterator[str]:
     yield f"No fault found on {report['examples']} examples."
+    for who, words in (("reference", "the reference"), ("random", "random actions")):
+        if steps := report["steps"].get(who):
+            yield f"Episode lengths of {words}: {steps['min']} to {steps['max']}, mean {steps['mean']:.1f}"
     yield f"Mean loss of random actions: {number(report['random_loss'])}"
     if "reference_loss" in report:
         yield f"Mean loss of the reference: {number(report['reference_loss'])}"
@@ -67,9 +73,6 @@ def _lines(report: Mapping[str, Any]) -> Iterator[str]:
             f"One deviation beats the reference on {report['beaten']:.0f}% of the examples "
             f"({report['deviations']:,} deviations tried)."
         )
-        if report["reference_loss"] > report["random_loss"]:
-            yield "The reference does worse than random actions. If the loss is a reward, negate it."
-    else:
-        yield "The task has no reference, so only --algo bandit can train it."
     tested = [f"{hook} in {count:,} states" for hook, count in report["compared"].items()]
     yield f"Optional hooks tested: {', '.join(tested) or 'none in use'}."
+    yield from (f"Warning: {warning}" for warning in report["warnings"])

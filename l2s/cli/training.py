@@ -65,6 +65,8 @@ def train(
     ] = None,
     resume: Annotated[bool, typer.Option("--resume", help="Go on with the run in --out.")] = False,
     init_from: flags.InitFrom = None,
+    accept_changes: flags.AcceptChanges = False,
+    skip_checks: flags.SkipChecks = False,
     as_json: flags.Json = False,
 ) -> None:
     """Train a policy. The default task is text_edit; without data, a task generates its examples."""

@@ -43,6 +43,8 @@ class Flags:
     out: Path | None = None
     resume: bool = False
     init_from: Path | None = None
+    accept_changes: bool = False  # of plugins, since the run or the grid was begun
+    skip_checks: bool = False
     _inherited: dict[str, Any] = field(default_factory=dict)  # a stored run's settings, as defaults
 
     def updated(self, values: Mapping[str, Any]) -> "Flags":

@@ -1,5 +1,7 @@
 """Mistakes that the user can correct."""
 
+import inspect
+import warnings
 from collections.abc import Iterable, Mapping
 from difflib import get_close_matches
 from typing import TypeVar
@@ -9,6 +11,18 @@ _T = TypeVar("_T")
 
 class UserError(Exception):
     """A fault in the user's settings, files or plugin. Its message is a sentence that names the cause."""
+
+
+class L2sWarning(UserWarning):
+    """Something that may make a result wrong. The command line prints only its message."""
+
+
+def warn(message: str) -> None:
+    """It is reported at the caller's line, outside l2s."""
+    level, frame = 1, inspect.currentframe()
+    while frame and frame.f_globals.get("__name__", "").startswith("l2s."):
+        level, frame = level + 1, frame.f_back
+    warnings.warn(message, L2sWarning, stacklevel=level)
 
 
 def unknown(kind: str, name: str, known: Iterable[str]) -> UserError:

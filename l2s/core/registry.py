@@ -116,6 +116,11 @@ class Registry(Generic[_T]):
         return parts[own[0]]
 
 
+def is_built_in(task: Any) -> bool:
+    """Whether it is one of the tasks that come with l2s. Any other is a plugin."""
+    return type(task).__module__.startswith("l2s.tasks.")
+
+
 @cache
 def _entry_points(group: str, path: tuple[str, ...]) -> dict[str, EntryPoint]:
     return {point.name: point for point in entry_points(group=group)}

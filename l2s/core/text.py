@@ -1,8 +1,9 @@
 """Scores, traces and any other values as text for people."""
 
 import dataclasses
+import math
 import re
-from collections.abc import Iterable, Mapping, Sequence, Set
+from collections.abc import Mapping, Sequence, Set
 from functools import cached_property, partial
 from typing import Any
 
@@ -17,18 +18,27 @@ def printable(text: str) -> str:
     return _CONTROL.sub(lambda match: repr(match[0])[1:-1], text)
 
 
+def decimals(value: float) -> int:
+    """How many decimals a score is shown with: enough for three significant digits."""
+    if abs(value) >= 10 or value == 0 or not math.isfinite(value):
+        return 2
+    return max(3, 2 - math.floor(math.log10(abs(value))))
+
+
 def number(value: float) -> str:
-    return f"{value:.2f}" if abs(value) >= 10 or value == 0 else f"{value:.3f}"
+    return f"{value:.{decimals(value)}f}" if not 0 < abs(value) < 1e-6 else f"{value:.2e}"
 
 
 def scores_line(scores: Mapping[str, float]) -> str:
     return "  ".join(f"{name} {number(value)}" for name, value in scores.items())
 
 
-def trace_lines(steps: Iterable[tuple[str, str, float]]) -> str:
-    return "".join(
-        printable(f"{state}  ->  {action}  ({confidence:.2f})") + "\n" for state, action, confidence in steps
-    )
+def trace_lines(steps: Sequence[tuple[str, str, float]], most: int | None = None) -> str:
+    """A line for each of the first `most` steps, under the input if the trajectory has one."""
+    lines = [] if (input := getattr(steps, "input", None)) is None else [f"input: {input}"]
+    lines += [f"{state}  ->  {action}  ({confidence:.2f})" for state, action, confidence in steps[:most]]
+    lines += ["..."] * (most is not None and len(steps) > most)
+    return "".join(f"{printable(line)}\n" for line in lines)
 
 
 def shown(value: Any) -> str:

@@ -13,6 +13,7 @@ from l2s.core.text import printable
 _REMOVED = '<del style="background: rgba(248, 81, 73, 0.3)">{}</del>'
 _ADDED = '<ins style="background: rgba(46, 160, 67, 0.3); text-decoration: none">{}</ins>'
 _CELL = '<td style="text-align: left; font-family: monospace; white-space: pre-wrap">{}</td>'
+_CAPTION = '<caption style="caption-side: top; text-align: left; font-family: monospace">input: {}</caption>'
 
 
 class Step(NamedTuple):
@@ -24,13 +25,16 @@ class Step(NamedTuple):
 class Trajectory(list[Step]):
     """A policy's steps on one input. `end` is the state that they lead to."""
 
+    input: str | None = None
+    """A plugin's input as text, since its states need not show it."""
+
     def __init__(self, steps: Iterable[Step], end: str) -> None:
         super().__init__(steps)
         self.end = end
 
     def _repr_html_(self) -> str:
         actions = [f"{step.action} ({step.confidence:.2f})" for step in self]
-        return _table([*(step.state for step in self), self.end], actions)
+        return _table([*(step.state for step in self), self.end], actions, self.input)
 
 
 class Demonstration(dict[str, Any]):
@@ -41,11 +45,12 @@ class Demonstration(dict[str, Any]):
         return _table([*(step["state"] for step in steps), self["end"]], [step["action"] for step in steps])
 
 
-def _table(states: Sequence[str], actions: Sequence[str]) -> str:
+def _table(states: Sequence[str], actions: Sequence[str], input: str | None = None) -> str:
     """The first state, and then each action beside what it changed."""
     rows = [("start", _escaped(states[0]))]
     rows += zip(map(_escaped, actions), map(_diff, states, states[1:]), strict=True)
     body = "".join(f"<tr>{_CELL.format(action)}{_CELL.format(state)}</tr>" for action, state in rows)
+    body = body if input is None else _CAPTION.format(_escaped(input)) + body
     return f'<table class="tex2jax_ignore mathjax_ignore">{body}</table>'  # so a user's $ is no formula
 
 

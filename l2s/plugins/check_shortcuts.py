@@ -71,13 +71,13 @@ def feature_views(trial: Trial, states: States) -> list[list[list[Any]]]:
     """For each kind of feature that the space has, each state's as a list."""
     space = trial.space
     assert isinstance(space, Featured)
-    views: list[list[list[Any]]] = [_unpacked(trial.unchanged("features", space.features, states))]
+    views: list[list[list[Any]]] = [unpacked(trial.unchanged("features", space.features, states))]
     if (shared := space.shared_features()) is not None:
-        rows = _unpacked(shared)
+        rows = unpacked(shared)
         views.append([rows[row] for row in space.shared_row(states)])
     legal = space.legal(states)
     if (per_action := trial.unchanged("action_features", space.action_features, states, legal)) is not None:
-        rows, width = _unpacked(per_action), legal.shape[1]
+        rows, width = unpacked(per_action), legal.shape[1]
         views.append(
             [
                 [
@@ -91,7 +91,7 @@ def feature_views(trial: Trial, states: States) -> list[list[list[Any]]]:
     return views
 
 
-def _unpacked(rows: Rows) -> list[list[tuple[int, float]]]:
+def unpacked(rows: Rows) -> list[list[tuple[int, float]]]:
     values = rows.values if len(rows.values) else np.ones(len(rows.ids))
     pairs, starts = list(zip(rows.ids.tolist(), values.tolist(), strict=True)), rows.starts.tolist()
     return [pairs[start:end] for start, end in pairwise(starts)]

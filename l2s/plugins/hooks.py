@@ -40,6 +40,14 @@ class HookError(UserError):
     """A hook raised an exception, or returned what it may not."""
 
 
+class SilentFault(HookError):
+    """A fault with which training would end without an error, and with a wrong result."""
+
+
+def is_library(file: str) -> bool:
+    return file.startswith((*_LIBRARIES, "<frozen"))
+
+
 def each(
     hook: str, function: Callable[..., Any], *columns: Sequence[Any], then: Callable[[Any], Any] | None = None
 ) -> list[Any]:
@@ -90,7 +98,7 @@ def _frames(error: Exception) -> tuple[list[traceback.FrameSummary], list[traceb
     """The traceback's frames outside the framework: those in the user's files, and those in libraries."""
     frames = traceback.extract_tb(error.__traceback__)
     outside = [frame for frame in frames if not Path(frame.filename).is_relative_to(_FRAMEWORK)]
-    own = [frame for frame in outside if frame.line and not frame.filename.startswith(_LIBRARIES)]
+    own = [frame for frame in outside if frame.line and not is_library(frame.filename)]
     return own, [frame for frame in outside if frame not in own]
 
 

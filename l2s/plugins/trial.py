@@ -1,6 +1,6 @@
 """A few of a task's examples, with every call of a hook checked."""
 
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
@@ -9,17 +9,14 @@ import numpy as np
 from l2s.core.arrays import Bools, Floats, Ints
 from l2s.core.space import Agent, Paths, Space, States, is_legal
 from l2s.core.task import Example
-from l2s.core.text import as_text, shown
 from l2s.plugins.adapter import PlainSpace
-from l2s.plugins.hooks import PARAMETERS, HookError, WrongResult, failure, values_lines
-from l2s.plugins.simple import SimpleTask
+from l2s.plugins.hooks import HookError, SilentFault, values_lines
+from l2s.plugins.watching import Watch
 from l2s.search.rollin import walk
 from l2s.search.search import Search
 from l2s.search.streams import RandomStreams, stream
 
 _T = TypeVar("_T")
-
-_WATCHED_STATES, _WATCHED_INPUTS = 1000, 30  # calls of each hook
 
 # The batched methods that have another name in the plain form.
 _PLAIN_NAMES = {
@@ -55,10 +52,16 @@ class FirstActionAgent(Agent):
 
 
 class Trial:
-    def __init__(self, examples: Sequence[Example], search: Search, has_reference: bool) -> None:
+    def __init__(
+        self, examples: Sequence[Example], search: Search, has_reference: bool, watch: Watch | None = None
+    ) -> None:
         self.examples, self.search, self.space, self.loss = examples, search, search.space, search.loss
         self.reference = search.reference if has_reference else None
-        self.plain = isinstance(self.space, PlainSpace)
+        self.plain, self._watch = isinstance(self.space, PlainSpace), watch
+
+    def replay(self) -> list[str]:
+        """As `Watch.replay`, if the hooks are watched."""
+        return self._watch.replay() if self._watch else []
 
     def random_agent(self, number: int) -> Agent:
         return RandomAgent(self.space, self.search.streams, f"wander {number}")
@@ -67,27 +70,31 @@ class Trial:
         """Up to `most` of that many rows, in order."""
         return np.sort(stream("check", self.search.streams.seed, count).permutation(count)[:most])
 
-    def fault(self, method: str, cause: str, states: States, rows: Sequence[Any] = (0,)) -> HookError:
-        """The error for a method, shown on some states of one example."""
+    def fault(
+        self, method: str, cause: str, states: States, rows: Sequence[Any] = (0,), silent: bool = True
+    ) -> HookError:
+        """The error for a method, shown on some states of one example. Training would miss a `silent` one."""
         chosen = states[np.array(rows)]
         input, target = self.examples[chosen.example[0]]
         lines = [f"`{_PLAIN_NAMES.get(method, method) if self.plain else method}` {cause}"]
         lines += values_lines([("input", input)] + [("target", target)] * (target is not None))
         lines += [f"  state = {text:.200}" for text in self.space.describe(chosen)]
-        return HookError("\n".join(lines))
+        return (SilentFault if silent else HookError)("\n".join(lines))
 
-    def require(self, holds: Bools, method: str, cause: str, states: States) -> None:
+    def require(self, holds: Bools, method: str, cause: str, states: States, silent: bool = False) -> None:
         if not holds.all():
-            raise self.fault(method, cause, states, [int(holds.argmin())])
+            raise self.fault(method, cause, states, [int(holds.argmin())], silent)
 
     def unchanged(self, method: str, call: Callable[..., _T], states: States, *rest: Any) -> _T:
-        """The result of a call that must leave its states as they are. Plain hooks are `watched` instead."""
+        """The result of a call that must leave its states as they are. Plain hooks have a `Watch` instead."""
         if self.plain:
             return call(states, *rest)
         before = states[np.arange(len(states))]
         result = call(states, *rest)
         same = equal_rows(before.data, states.data) & (before.step == states.step)
-        self.require(same, method, "wrote into the arrays of its states. Make new ones instead.", before)
+        self.require(
+            same, method, "wrote into the arrays of its states. Make new ones instead.", before, True
+        )
         return result
 
     def walk(self, agent: Agent, start: States | None = None) -> Paths:
@@ -155,36 +162,3 @@ def equal_rows(one: Any, other: Any) -> Bools:
 def close(one: Any, other: Any) -> Bools:
     """Equal but for rounding, even in float32."""
     return np.asarray(np.isclose(one, other, rtol=1e-5, atol=1e-6))
-
-
-def watched(task: SimpleTask) -> SimpleTask:
-    """A copy whose hooks fail if they change what they are given, or answer the same question in two ways."""
-    hooks = [hook for hook in PARAMETERS if task._uses(hook)]
-    return task._having(**{hook: _watched(hook, getattr(task, hook)) for hook in hooks})
-
-
-def _watched(hook: str, function: Callable[..., Any]) -> Callable[..., Any]:
-    calls = 0
-
-    def call(*arguments: Any) -> Any:
-        nonlocal calls
-        calls += 1
-        values = dict(zip(PARAMETERS[hook], arguments, strict=True))
-        names = values if calls <= _WATCHED_INPUTS else {"state"} if calls <= _WATCHED_STATES else ()
-        before = {name: as_text(value) for name, value in values.items() if name in names}
-        result = _whole(function(*arguments))
-        for name, text in before.items():
-            if as_text(values[name]) != text:
-                cause = f"changed its {name}, which was {text:.200}. Make a new value instead."
-                raise failure(hook, WrongResult(cause), arguments)
-        if calls <= _WATCHED_INPUTS and as_text(again := _whole(function(*arguments))) != as_text(result):
-            cause = f"returned {shown(result)}, and then {shown(again)} for the same arguments."
-            raise failure(hook, WrongResult(f"{cause} Put what is random into the input."), arguments)
-        return result
-
-    return call
-
-
-def _whole(result: Any) -> Any:
-    """A generator's code runs only when it is read."""
-    return list(result) if isinstance(result, Generator) else result

@@ -9,6 +9,7 @@ import numpy as np
 
 from l2s.core.arrays import Floats, Ints
 from l2s.core.memory import exhausted, out_of_memory
+from l2s.core.registry import is_built_in
 from l2s.core.scorer import Scorer
 from l2s.core.space import Agent, ListedSpace, Paths, Space
 from l2s.core.task import Task
@@ -24,6 +25,7 @@ from l2s.search.streams import RandomStreams
 
 # Bounds on one batch. Its paths are kept whole, and a state may be as large as its input, hence the square.
 _MOST_INPUTS, _MOST_SIZE, _MOST_SQUARED = 2048, 1 << 15, 1 << 24
+_SHOWN_INPUT = 1000  # characters, in a trace
 _SPARE = 8  # up to this many paths an input, batches keep their size
 
 
@@ -88,7 +90,12 @@ class Predictor:
 
     def trace(self, inputs: Sequence[Any]) -> list[Trajectory]:
         """The steps by which each output comes about."""
-        return self.in_batches(self.task.encode(inputs), lambda space, _: self._trace(space))
+        traces = self.in_batches(self.task.encode(inputs), lambda space, _: self._trace(space))
+        if not is_built_in(self.task):
+            for trace, input in zip(traces, inputs, strict=True):
+                text = as_text(input)
+                trace.input = text[:_SHOWN_INPUT] + "..." * (len(text) > _SHOWN_INPUT)
+        return traces
 
     def in_batches(self, encoded: Sequence[Any], job: Callable[[Space, Ints], Sequence[Any]]) -> list[Any]:
         return in_batches(self.task, encoded, job, self.decoder.paths_per_input())

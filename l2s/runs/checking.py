@@ -5,14 +5,14 @@ from typing import Any
 
 from l2s.config.flags import Flags
 from l2s.config.setup import resolve
-from l2s.core.errors import UserError, unknown
+from l2s.core.errors import UserError, unknown, warn
 from l2s.core.task import Example
 from l2s.plugins.check import check_search, check_spelling
 from l2s.plugins.simple import SimpleTask
-from l2s.plugins.trial import watched
-from l2s.runs.check_worker import check_worker, trial_of
-from l2s.runs.data import load_data
+from l2s.runs.check_worker import check_worker
+from l2s.runs.data import SPLITS, load_data
 from l2s.runs.fitting import Earlier, fit_collector, fit_policy
+from l2s.runs.quick_checks import unseeded, watched_trial
 from l2s.training.collector import Collector
 from l2s.training.scoring import HeldOut
 
@@ -27,6 +27,7 @@ def check(task: Any, **options: Any) -> dict[str, Any]:
     The result has the number of `examples`, the mean `random_loss` and `reference_loss`, the number of
     `deviations` tried from the reference's paths, and `beaten`, the percentage of examples on which one of
     them did better. `compared` counts, for each optional hook in use, the states in which it was tested.
+    `steps` has the episodes' lengths, and `warnings` what is doubtful; those are also given as `L2sWarning`.
     """
     for name in options:
         if name not in _OPTIONS:
@@ -37,6 +38,9 @@ def check(task: Any, **options: Any) -> dict[str, Any]:
             "`l2s check` needs a reference that answers in any state. Training checks demonstrations."
         )
     data = load_data(setup)
+    for split in SPLITS if data.generated else ():
+        if fault := unseeded(setup.task, split):
+            raise UserError(fault)
     setup, earlier = setup.adapted(examples := data.splits["train"]), Earlier.of(setup)
     collector = fit_collector(setup, data, earlier)
     collector = replace(collector, examples=collector.examples[: setup.flags.limit])
@@ -46,12 +50,11 @@ def check(task: Any, **options: Any) -> dict[str, Any]:
         check_spelling(teacher.task)
         if teacher.source == "default" and not teacher.task._uses("reference"):
             collector = replace(collector, teacher=replace(teacher, source=None))
-        trial = trial_of(replace(collector, teacher=replace(collector.teacher, task=watched(teacher.task))))
-    else:
-        trial = trial_of(collector)
-    report = check_search(trial, policy)
+    report = check_search(watched_trial(collector), policy)
     _check_goals(collector, examples)
     check_worker(collector, policy)
+    for warning in report["warnings"]:
+        warn(warning)
     return {"examples": len(collector.examples), **report}
 
 

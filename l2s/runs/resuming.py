@@ -102,6 +102,7 @@ def require_same(store: Store, setup: Setup, record: Mapping[str, Any]) -> None:
     then, now = store.record(), {**record, "settings": _as_json(setup.record(by_every_name)["settings"])}
     for side in (then, now):  # files and runs may move, so they are compared by content
         del side["given"]
+        side.pop("plugins", None)
         side |= {name: model or side.get(name) for name, model in side.pop("builds_on", {}).items()}
     if differences := list(_differences(then, now, "")):
         raise UserError(f"Cannot resume {store.path}, because {'; '.join(differences)}.")

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from l2s.config.decoding import Decoding
-from l2s.config.parts import stored_ensemble, stored_policy, stored_task
+from l2s.config.parts import load_encoder, policy_class, stored_ensemble, stored_policy, stored_task
 from l2s.config.settings import Settings, by_every_key
 from l2s.core.columns import Layout, TableOptions
 from l2s.core.errors import UserError, unknown
@@ -23,6 +23,7 @@ from l2s.decoding.base import Prediction, Predicts
 from l2s.files.store import Store
 from l2s.policies.predictor import Predictor
 from l2s.runs.data import listed, load_examples
+from l2s.runs.fingerprints import warn_of_changes
 from l2s.training.scoring import HeldOut, Scores
 
 _T = TypeVar("_T")
@@ -233,5 +234,18 @@ def load(
     policy: Any = None,
     encoder: Any = None,
 ) -> Run:
-    """Open a run directory. A task, policy or encoder that is not installed must be named, as in training."""
-    return Run(Path(path), task, settings or {}, device, policy, encoder)
+    """Open a run directory. A task, policy or encoder that is not installed must be named, as in training.
+
+    If the code of one of them has changed since, it gives an `L2sWarning`.
+    """
+    run = Run(Path(path), task, settings or {}, device, policy, encoder)
+    if own := run._record.get("plugins", {}).get("code"):
+        parts: dict[str, Any] = {"task": run._task}
+        if "policy" in own:
+            named = policy or run._record["policy"]
+            parts["policy"] = None if str(named).startswith("class ") else policy_class(run._task, named)
+        if "encoder" in own:
+            named = encoder or run._record["encoder"]
+            parts["encoder"] = None if str(named).startswith("class ") else load_encoder(named)
+        warn_of_changes(run._store, parts)
+    return run

@@ -12,7 +12,7 @@ import numpy as np
 
 from l2s.config.parts import stored_ensemble
 from l2s.config.setup import Setup, given_but_unused, refuse, resolve
-from l2s.core.errors import UserError
+from l2s.core.errors import UserError, warn
 from l2s.core.interrupts import resumable
 from l2s.core.memory import out_of_memory
 from l2s.core.task import TASKS, Task
@@ -22,9 +22,12 @@ from l2s.files.tensors import read_tensors, write_json
 from l2s.policies.base import Policy
 from l2s.policies.predictor import Predictor
 from l2s.runs.data import Data, load_data
+from l2s.runs.fingerprints import Fingerprint, fingerprint, go_on_with, has_learnt, has_own_task
 from l2s.runs.fitting import Earlier, fit_collector, fit_policy
+from l2s.runs.quick_checks import quick_checks
 from l2s.runs.resuming import REGISTRIES, gather_flags, require_same, run_record
 from l2s.runs.run import Run
+from l2s.runs.verdict import nothing_learnt
 from l2s.training.collector import Collector, InProcess, Pool
 from l2s.training.log import Log
 from l2s.training.scoring import HeldOut, Scores
@@ -41,11 +44,16 @@ def train(task: Any = None, *, config: str | Path | None = None, quiet: bool = F
     other part is a name, a path, a class or an instance; `train`, `dev` and `test` may be lists of examples.
     """
     setup = resolve(gather_flags(config, {"task": task, **options}))
-    return train_on(setup, load_data(setup), quiet)
+    run = train_on(setup, load_data(setup), quiet)
+    for warning in run.results.get("warnings", ()):
+        warn(f"{run.path}: {warning}")
+    return run
 
 
-def train_on(setup: Setup, data: Data, quiet: bool, in_grid: bool = False) -> Run:
-    """In a grid, a setting may be there for the sake of other cells."""
+def train_on(
+    setup: Setup, data: Data, quiet: bool, in_grid: bool = False, plugins: Fingerprint | None = None
+) -> Run:
+    """In a grid, a setting may be there for the sake of other cells, and the plugins have been compared."""
     setup = setup.adapted(data.splits["train"])
     flags = setup.flags
     store = Store(flags.out or new_directory("runs", setup.task, flags.algo.removeprefix("class ").lower()))
@@ -55,6 +63,8 @@ def train_on(setup: Setup, data: Data, quiet: bool, in_grid: bool = False) -> Ru
         require_same(store, setup, record)
     else:
         store.require_unused()
+    if store.results_file.exists() and plugins is None:
+        go_on_with(store, fingerprint(setup, None), flags.accept_changes)
     if not store.results_file.exists():
         with setup.policy.kind._using_threads(flags.threads):
             earlier = Earlier.of(setup)
@@ -64,16 +74,22 @@ def train_on(setup: Setup, data: Data, quiet: bool, in_grid: bool = False) -> Ru
             _require_feasible(setup, collector, in_grid)
             for split in data.splits.keys() - {"train"}:  # inputs of the wrong kind show before training
                 collector.teacher.task.encode([data.splits[split][0].input])
+            if plugins is None:
+                plugins = fingerprint(setup, collector)
+                if resuming:
+                    go_on_with(store, plugins, flags.accept_changes)
+            checked = has_own_task(setup) and not flags.skip_checks and not has_learnt(store)
+            warnings = quick_checks(setup, data, collector, policy) if checked else []
             with store.writing():
                 if not resuming:
                     store.require_unused()  # again, now that no other process can slip in
-                    store.write_record(record)
+                    store.write_record(record | ({"plugins": plugins} if plugins else {}))
                 step = "tokens" if setup.training.tokens else "chunk"
                 with (
                     resumable(f"Stopped. To go on: {_resume_command(setup, store)}"),
                     out_of_memory(f"in training. {_lower(setup, step, 'minibatch')}"),
                 ):
-                    _train(setup, data, collector, policy, store, quiet)
+                    _train(setup, data, collector, policy, store, quiet, warnings)
     return Run(store.path, setup.task, {}, flags.device, setup.policy.kind, setup.policy.encoder)
 
 
@@ -101,7 +117,15 @@ def _require_feasible(setup: Setup, collector: Collector, in_grid: bool) -> None
         raise UserError("A warm-up takes at least one pass. Give more --epochs, or --set warmup=0.")
 
 
-def _train(setup: Setup, data: Data, collector: Collector, policy: Policy, store: Store, quiet: bool) -> None:
+def _train(
+    setup: Setup,
+    data: Data,
+    collector: Collector,
+    policy: Policy,
+    store: Store,
+    quiet: bool,
+    warnings: list[str],
+) -> None:
     task = collector.teacher.task
     schedule = setup.algorithm.schedule(policy, setup.objective)
     state = TrainerState(warming=setup.algorithm.warm_up() is not None)
@@ -114,7 +138,7 @@ def _train(setup: Setup, data: Data, collector: Collector, policy: Policy, store
     with Log(store, quiet, state.log_bytes) as log:
         _introduce(setup, data, collector, log)
         can_act = setup.flags.reference and not data.recordings
-        reference = _score_reference(collector, dev, log) if dev and can_act else {}
+        reference = _score_reference(collector, dev, "dev", log) if dev and can_act else {}
         if not state.log_bytes:
             log.write("start", {"reference": reference})
         sizes = np.array([task.size(example.input) for example in collector.examples])
@@ -127,7 +151,10 @@ def _train(setup: Setup, data: Data, collector: Collector, policy: Policy, store
             store.write_model(start.ensemble.model(start.task))
         del schedule
         results = _conclude(predictor, data, dev, store, log, state)
-        write_json(store.results_file, results | {"reference": reference})
+        test = HeldOut(task, data.splits["test"]) if can_act and "test" in data.splits else None
+        results["reference_test"] = _score_reference(collector, test, "test", log) if test else {}
+        results |= {"reference": reference, "directions": dict(task.metric_directions())}
+        write_json(store.results_file, results | {"warnings": [*warnings, *results["warnings"]]})
     store.checkpoint_file.unlink()
 
 
@@ -166,13 +193,13 @@ def _introduce(setup: Setup, data: Data, collector: Collector, log: Log) -> None
         log.say(remark)
 
 
-def _score_reference(collector: Collector, dev: HeldOut, log: Log) -> Scores:
+def _score_reference(collector: Collector, examples: HeldOut, split: str, log: Log) -> Scores:
     try:
-        scores = dev.score_reference(collector.teacher.reference)
+        scores = examples.score_reference(collector.teacher.reference)
     except UserError as error:  # as when it names a label that only dev has; a real fault recurs in training
-        log.say(f"The reference cannot be scored on dev: {error}")
+        log.say(f"The reference cannot be scored on {split}: {error}")
         return {}
-    log.say(f"The reference itself on dev: {scores_line(scores)}")
+    log.say(f"The reference itself on {split}: {scores_line(scores)}")
     return scores
 
 
@@ -206,6 +233,7 @@ def _conclude(
         log.say(
             f"--samples will draw at temperature {temperature:g}, the best on {'dev' if dev else 'train'}."
         )
+    results["warnings"] = nothing_learnt(store, predictor, examples, "dev" if dev else "training")
     if "test" in data.splits:
         test = HeldOut(task, data.splits["test"])
         results["test"], results["baselines"]["test"] = test.score(predictor)[0], test.baselines()

@@ -1,13 +1,14 @@
 """Whole trajectories, all advanced in lock step."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 
 from l2s.core.arrays import Floats, Ints, starts_of
 from l2s.core.compiled import CompiledSpace, ReplayedPaths
 from l2s.core.errors import UserError
-from l2s.core.space import Agent, EpisodeRequest, Loss, Paths, Space, States
+from l2s.core.space import Agent, EpisodeRequest, Loss, Paths, Reference, Space, States
 
 
 def walk(space: Space, agent: Agent, start: States, stop_on_loop: bool = False) -> Paths:
@@ -15,6 +16,15 @@ def walk(space: Space, agent: Agent, start: States, stop_on_loop: bool = False) 
     if not stop_on_loop and (found := compiled_paths(space, agent, start, EpisodeRequest(record=True))):
         return found[0]
     return follow(space, lambda states, _: agent.act(states), start, stop_on_loop)
+
+
+def reference_paths(space: Space, reference: Reference) -> Paths:
+    """The reference's path on each input, with the labels that it teaches."""
+    paths = walk(space, reference, space.start())
+    if space.has_labels and len(paths.states):
+        labels = reference.teach(paths.states, paths.actions).clip(0)
+        return replace(paths, actions=np.stack([paths.actions[:, 0], labels], axis=1))
+    return paths
 
 
 def compiled_paths(

@@ -228,9 +228,7 @@ class Trainer:
 def samples(predictor: Predictor, inputs: Sequence[Any]) -> str:
     """A few inputs, step by step."""
     traces = predictor.trace(inputs[:_SAMPLES])
-    return "\n".join(
-        trace_lines(steps[:_SAMPLE_STEPS]) + "...\n" * (len(steps) > _SAMPLE_STEPS) for steps in traces
-    )
+    return "\n".join(trace_lines(steps, _SAMPLE_STEPS) for steps in traces)
 
 
 def _epoch_line(figures: dict[str, Any], metric: str) -> str:

@@ -84,3 +84,13 @@ def test_what_cannot_be_compared_is_refused(parsers, tmp_path):
         paired_bootstrap(listed, listed)
     with pytest.raises(l2s.UserError, match="Did you mean 'uas'"):
         paired_bootstrap(*parsers, metric="UAS")
+
+
+def test_a_plugins_run_is_compared_with_its_reference(coins_grid):
+    row = coins_grid.iloc[0]
+    own = paired_bootstrap(row["run"], task=Coins)
+    assert (own.first, own.second) == (row["test_loss"], row["reference_test_loss"])
+    ones = paired_bootstrap(row["run"], examples=[4, 8] * 10, reference=lambda *_: 1, task=Coins)
+    assert ones.second == 6 and ones.high < 0 and ones.p < 0.01
+    with pytest.raises(l2s.UserError, match="not both"):
+        paired_bootstrap(row["run"], row["run"], reference="default", task=Coins)

@@ -5,7 +5,8 @@ import pandas as pd
 import pytest
 
 import l2s
-from l2s.analysis import load_curves, load_results
+from l2s.analysis import grid, intervals, load_curves, load_results
+from l2s.analysis.layout import varied_axes
 from tests.analysis.tasks import Coins
 
 
@@ -74,3 +75,47 @@ def test_curves_have_a_row_for_each_pass(coins_grid):
 def test_curves_need_the_runs(csv_file):
     with pytest.raises(l2s.UserError, match="Curves need the runs"):
         load_curves(load_results(csv_file))
+
+
+@pytest.fixture
+def small_grid(tmp_path, monkeypatch):
+    monkeypatch.setattr("l2s.analysis.grids.heat_map", lambda results: None)
+    monkeypatch.setattr("l2s.analysis.grids.png", lambda figure: b"")
+
+    def make(name, task=Coins, **options):
+        grid(task, **{"train": [5, 6, 7], "dev": [6, 9]} | options, out=tmp_path / name, quiet=True)
+        return tmp_path / name
+
+    return make
+
+
+@pytest.mark.parametrize(
+    ("change", "axis"),
+    [
+        ({"settings": {"lr": 0.01}}, "lr"),
+        ({"settings": {"coins": [1, 2]}}, "coins"),
+        ({"epochs": 2}, "epochs"),
+        ({"limit": 2}, "limit"),
+        ({"dev": [7, 9]}, "data"),
+        ({"train": [5, 6, 8]}, "data"),
+        ({"task": type("Coins", (Coins,), {"loss": lambda self, _, paid, __: len(paid) / 100})}, "task_code"),
+    ],
+)
+def test_whatever_differs_between_two_grids_is_an_axis(small_grid, change, axis):
+    one, other = small_grid("one"), small_grid("other", **change)
+    for second in (other, other / "results.csv", Path(load_results(other)["run"][0])):
+        results = load_results(one, second)
+        assert varied_axes(results) == [axis]
+        assert intervals(results)["runs"].tolist() == [1, 1]
+
+
+def test_the_same_seed_of_the_same_cell_counts_once(small_grid):
+    one, other = small_grid("one", seeds=2), small_grid("other", seed=1, seeds=2)
+    results = load_results(one, other, one, one / "results.csv", load_results(one)["run"][0])
+    assert (results["seed"].tolist(), varied_axes(results)) == ([0, 1, 2], [])
+
+
+def test_results_files_away_from_their_grids_are_not_pooled(small_grid, tmp_path):
+    grids = small_grid("one"), small_grid("other", settings={"coins": [1, 2]})
+    files = [(path / "results.csv").rename(tmp_path / f"{path.name}.csv") for path in grids]
+    assert varied_axes(load_results(*files)) == ["source"]

@@ -63,8 +63,9 @@ def test_the_command_ends_with_a_table_a_csv_file_and_a_heat_map(cli):
     rows = rows_of("grid")
     assert list(rows[0]) == [
         *("run", "status", "task", "reference", "algo", "policy", "objective", "rollin", "rollout", "beta"),
-        *("seed", "dev_loss", "test_loss", "reference_dev_loss"),
-        *("train_cpu_s", "policy_evaluations", "passes", "best_pass", "error"),
+        *("seed", "dev_loss", "test_loss", "reference_dev_loss", "reference_test_loss"),
+        *("train_cpu_s", "policy_evaluations", "reference_queries", "passes", "best_pass"),
+        *("directions", "error"),
     ]
     assert len(rows) == 8
     scores = [float(row["test_loss"]) for row in rows[-2:]]
@@ -257,3 +258,22 @@ def test_two_processes_cannot_write_to_one_grid(grid, tmp_path):
 def test_every_cell_can_start_from_one_run(coins_grid, grid):
     results = grid(init_from=coins_grid["run"][0], settings={"lr": [1e-9, 2e-9]})
     assert results["test_loss"].tolist() == [coins_grid["test_loss"][0]] * 2
+
+
+def test_the_limit_is_an_axis(cli, undrawn):
+    assert cli(*COINS, "--algo", "dagger", "--limit", "5,20").returncode == 0
+    assert cli(*COINS, "--algo", "dagger", "--limit", "all").returncode == 0
+    results = analysis.load_results("grid")
+    assert results["limit"].tolist() == [5, 20, 40]
+    assert [Store(Path(run)).record()["data"]["train"].split()[0] for run in results["run"]] == [
+        "5",
+        "20",
+        "40",
+    ]
+    assert results["reference_queries"].is_monotonic_increasing
+
+
+def test_only_the_table_goes_to_standard_output_in_latex(cli, undrawn):
+    done = cli(*COINS, "--algo", "tg,lols", "--seeds", 2, "--format", "latex", "--spread", "ci")
+    assert done.stdout == analysis.latex_table(analysis.load_results("grid"), spread="ci")
+    assert "Did you mean 'latex'" in cli(*COINS, "--format", "latx").stderr

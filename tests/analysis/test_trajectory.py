@@ -1,4 +1,5 @@
 import re
+from pathlib import Path
 
 import pytest
 
@@ -37,3 +38,13 @@ def test_traces_and_demonstrations_draw_themselves_to_their_end(coins_grid):
     (trace,) = l2s.load(coins_grid["run"].iloc[-1], task=Coins).trace([5])
     (demonstration,) = l2s.demos(Coins, train=[5])
     assert drawn(trace)[1::2] == drawn(demonstration)[1::2] == ["()", "({+4,+})", "(4,{+ 1+})"]
+
+
+def test_a_plugins_trace_shows_its_input(coins_grid, cli):
+    run = coins_grid["run"].iloc[-1]
+    (trace,) = l2s.load(run, task=Coins).trace([5])
+    assert trace.input == "5" and "input: 5</caption>" in trace._repr_html_()
+    Path("in.jsonl").write_text('{"input": 5}\n')
+    done = cli("predict", run, "in.jsonl", "--trace", "--task", "tests.analysis.tasks:Coins")
+    assert done.stdout.startswith("input: 5\n()  ->  4")
+    assert l2s.load(run, task=Coins).results["samples"].count("input: ") == 3

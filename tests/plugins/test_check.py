@@ -1,6 +1,7 @@
 """`l2s.check`, on a deliberately broken task for each fault."""
 
 import itertools
+import random
 import threading
 
 import numpy as np
@@ -67,6 +68,20 @@ BROKEN = {
     "`key` .* differ in the loss still to come .without a `step_loss`": varied(Parity, key=Keyed.key),
     "`key` .* differ in the policy's scores": varied(Keyed, network=lambda self: History()),
     "`cost_to_go` gives 0, but .* is [1-5]": varied(Parity, cost_to_go=lambda *_: 0),
+    "`action_features` is the same for all the actions": varied(
+        Sorting, action_features=lambda self, numbers, left, action: {"left": len(left)}
+    ),
+    "keeps state on `self.digits`": varied(
+        Parity,
+        start=lambda self, digits: setattr(self, "digits", digits) or (),
+        features=lambda self, digits, state: [f"digit={self.digits[len(state) :][:1]}"],
+    ),
+    "keeps state on `self.taken`": varied(
+        Parity,
+        taken=[],
+        step=lambda self, digits, state, action: self.taken.append(action) or (*state, action),
+        features=lambda self, digits, state: [f"previous={self.taken[-1:]}"],
+    ),
     "`skip` shifts an action to one that is not legal": varied(Parity, skip=lambda *_: "other"),
 }
 
@@ -173,3 +188,39 @@ def test_the_built_in_tasks_pass(name, near_worker):
     assert name in TASKS.installed()
     report = l2s.check(name, limit=2)
     assert report["reference_loss"] < report["random_loss"]
+
+
+def test_examples_from_global_random_numbers_are_named():
+    task = varied(Sorting, generate=lambda *_: [random.sample(range(1000), 4) for _ in range(20)])
+    with pytest.raises(l2s.UserError, match="`generate` gives another train set each time"):
+        l2s.check(task)
+
+
+def test_the_report_has_the_episodes_lengths(near_worker):
+    lengths = {"min": 2, "mean": 3, "max": 4}
+    assert l2s.check(Sorting, train=[[1, 2], [4, 3, 2, 1]])["steps"] == {"random": lengths, "reference": lengths}
+
+
+def cached(self, digits, state):
+    return (
+        vars(self).setdefault("memo", {}).setdefault((*digits, state), Parity.features(self, digits, state))
+    )
+
+
+DOUBTFUL = {
+    "If the loss is a reward": varied(Parity, loss=lambda *given: -Parity.loss(*given)),
+    "has no reference": varied(Sorting, reference=l2s.SimpleTask.reference),
+    "`features` is the same in every state": varied(Parity, features=lambda *_: ["bias"]),
+    "`action_features` is the same for all": varied(Parity, action_features=lambda *_: ["bias"]),
+    "write to `self.memo`": varied(Parity, features=cached),
+}
+
+
+@pytest.mark.parametrize("message", DOUBTFUL)
+def test_python_and_the_command_give_the_same_warning(message, near_worker, cli, monkeypatch):
+    with pytest.warns(l2s.L2sWarning, match=message) as caught:
+        assert l2s.check(DOUBTFUL[message], limit=8)["warnings"] == [str(own.message) for own in caught]
+    monkeypatch.setattr("tests.plugins.tasks.Doubtful", DOUBTFUL[message], raising=False)
+    done = cli("check", "tests.plugins.tasks:Doubtful", "--limit", 8)
+    assert done.stdout.endswith(f"Warning: {caught[0].message}\n") and not done.stderr
+    assert "Episode lengths of random actions: " in done.stdout
