@@ -230,7 +230,7 @@ class Dataset:
         pass
 
     Sequence.feature = Labels()
-    column_names, features = ("tokens", "ner_tags"), {"tokens": None, "ner_tags": Sequence()}  # noqa: RUF012
+    column_names, features = ("tokens", "ner_tags"), {"tokens": None, "ner_tags": Sequence()}
 
     def __iter__(self):
         return (own | {"ner_tags": [*map(self.Labels.names.index, own["ner_tags"])]} for own in RECORDS)

@@ -198,7 +198,10 @@ def test_examples_from_global_random_numbers_are_named():
 
 def test_the_report_has_the_episodes_lengths(near_worker):
     lengths = {"min": 2, "mean": 3, "max": 4}
-    assert l2s.check(Sorting, train=[[1, 2], [4, 3, 2, 1]])["steps"] == {"random": lengths, "reference": lengths}
+    assert l2s.check(Sorting, train=[[1, 2], [4, 3, 2, 1]])["steps"] == {
+        "random": lengths,
+        "reference": lengths,
+    }
 
 
 def cached(self, digits, state):
