@@ -102,7 +102,12 @@ class Plan:
             name: value for name, value in values.items() if name not in flag_names
         }
         flags = replace(
-            self.fixed, workers=None, ray_address=None, _inherited=dict(defaults or {}), **choices
+            self.fixed,
+            workers=None,
+            worker_gpus=None,
+            ray_address=None,
+            _inherited=dict(defaults or {}),
+            **choices,
         )
         parts = {
             "algo": flags.algo,

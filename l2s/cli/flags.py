@@ -55,6 +55,9 @@ Device = Annotated[
     str | None, Option(help="Where torch computes: cpu (the default), cuda, or auto.", metavar="D")
 ]
 Workers = Annotated[int | None, Option(help="Work on N Ray actors.", metavar="N")]
+WorkerGpus = Annotated[
+    float | None, Option(help="Each actor computes on this share of a GPU, at most 1.", metavar="SHARE")
+]
 RayAddress = Annotated[str | None, Option(help="Join this Ray cluster.", metavar="ADDRESS")]
 Config = Annotated[Path | None, Option(help="Options from a TOML file. Flags override it.", metavar="FILE")]
 InitFrom = Annotated[Path | None, Option(help="Start from this run's weights.", metavar="RUN")]

@@ -58,6 +58,7 @@ def train(
     threads: flags.Threads = None,
     device: flags.Device = None,
     workers: flags.Workers = None,
+    worker_gpus: flags.WorkerGpus = None,
     ray_address: flags.RayAddress = None,
     config: flags.Config = None,
     out: Annotated[

@@ -4,7 +4,9 @@ import tomllib
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
+
+from annotated_types import Ge, Le
 
 from l2s.config.settings import PREFIXES
 from l2s.core.errors import UserError, unknown
@@ -45,6 +47,7 @@ class Flags:
     init_from: Path | None = None
     accept_changes: bool = False  # of plugins, since the run or the grid was begun
     skip_checks: bool = False
+    worker_gpus: Annotated[float, Ge(0.001), Le(1)] | None = None  # the share of a GPU that an actor takes
     _inherited: dict[str, Any] = field(default_factory=dict)  # a stored run's settings, as defaults
 
     def updated(self, values: Mapping[str, Any]) -> "Flags":

@@ -12,7 +12,7 @@ from l2s.config.references import DEMONSTRATIONS, resolve_reference
 from l2s.config.settings import Settings, by_every_key, prefixed
 from l2s.core.columns import Layout
 from l2s.core.errors import UserError, unknown
-from l2s.core.options import NoOptions, Probability, Size, by_every_name, changed, current_name, names
+from l2s.core.options import Count, NoOptions, Probability, Size, by_every_name, changed, current_name, names
 from l2s.core.reading import Limits
 from l2s.core.task import TASKS, Example, Task
 from l2s.encoders.base import ENCODERS
@@ -29,6 +29,8 @@ class Training:
     batch: Size = 32  # the examples between two updates
     chunk: Size = 32  # the examples in one unit of work; Ray actors share out a batch's chunks
     tokens: Size | None = None  # fill a chunk to this many tokens instead; a batch keeps its number of chunks
+    lag: Count = 0  # a batch is costed with weights this many updates old, so that actors need not wait
+    local_steps: bool = False  # chunks take optimiser steps on their actors, and the results are averaged
     reference_noise: Probability = 0.0  # the probability that the reference errs
     patience: Size | None = None  # stop after this many epochs without a better score on dev
     scale_costs: bool = True  # divide regrets by their typical size, so that the loss's unit does not matter
@@ -116,6 +118,8 @@ class Setup:
             shared["scale_costs"] = "the objective does not use the sizes of regrets"
         if not getattr(self.policy.options, "scale_costs", True):
             shared["scale_costs"] = "the policy's own scale_costs is off"
+        if not self.policy.kind._steps_locally(self.policy.options):
+            shared["local_steps"] = f"the {self.flags.policy} policy has weights that are no network's"
         own = dict(task.unused_options())
         if self.flags.data is not None or self.flags.train is not None:
             own |= dict.fromkeys(task.generator_options, "no examples are generated for a run with data")
@@ -168,6 +172,8 @@ def resolve_leniently(
     """
     if asked.ray_address and not asked.workers:
         raise UserError("--ray-address needs --workers, the number of actors to start on the cluster.")
+    if asked.worker_gpus and not asked.workers:
+        raise UserError("--worker-gpus needs --workers, the number of actors that take them.")
     settings, chosen = Settings(asked.settings), dict(chosen or {})
     if asked.epochs or asked.minutes:  # then the user's budget is used up
         chosen.pop("patience", None)

@@ -1,14 +1,15 @@
-"""RemotePool that all hold one function, and go on when some of them die."""
+"""Actors that all hold one function, and go on when some of them die."""
 
 import gc
 import os
 import pickle
 import sys
+import time
 import traceback
-from collections import Counter, deque
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import ray
@@ -30,7 +31,18 @@ class Outcome(NamedTuple):
     call: int  # which of the calls
     value: Any  # what it returned, or the exception that it raised
     worker: str
-    cpu_s: float
+    cpu_s: float = 0.0
+    wall_s: float = 0.0
+
+
+@dataclass(eq=False)
+class Call:
+    arguments: Callable[[dict[Any, Any]], Sequence[Any]]
+    """Made when an actor is chosen, from notes on that actor, which it may change. A new actor has none."""
+
+    number: int = 0
+    deaths: int = 0
+    outcome: Outcome | None = None
 
 
 class Died(UserError):
@@ -45,10 +57,11 @@ def actor_pool(
     threads: int,
     store_bytes: int = 0,
     device: str = "cpu",
+    gpus: float | None = None,
 ) -> Iterator["ActorPool"]:
-    """RemotePool that are ready to call `function`. It and what it holds go to each of them once."""
+    """Actors that are ready to call `function`. It and what it holds go to each of them once."""
     with connected(address, workers, threads, store_bytes, device) as own:
-        pool = ActorPool(function, reservation(workers, threads, device), own)
+        pool = ActorPool(function, reservation(workers, threads, device, gpus), own)
         try:
             pool.start(workers)
             yield pool
@@ -86,13 +99,13 @@ class Worker:
         gc.freeze()  # the garbage collector would stall calls to scan the libraries and the data
         return None
 
-    def call(self, *arguments: Any) -> tuple[bytes, float]:
-        started = cpu_time()
+    def call(self, *arguments: Any) -> tuple[bytes, float, float]:
+        started, began = cpu_time(), time.monotonic()
         try:
             answer = dumps(self.function(*arguments))
         except Exception as error:
             answer = _packed_error(error)
-        return answer, cpu_time() - started
+        return answer, cpu_time() - started, time.monotonic() - began
 
 
 def _packed_error(error: Exception) -> bytes:
@@ -113,6 +126,8 @@ class _Actor:
     failed_starts: int
     placed: bool = False
     ready: bool = False
+    queue: deque[tuple[Any, Call | None]] = field(default_factory=deque)  # the answers that it owes, in order
+    notes: dict[Any, Any] = field(default_factory=dict)
 
 
 class ActorPool:
@@ -122,8 +137,9 @@ class ActorPool:
         self._environment = _Environment(sys.path, os.environ.get("HOME")) if same_machine else None
         self._kind: Any = ray.remote(**reserved)(Worker)
         self._actors: dict[str, _Actor] = {}
-        self._idle: deque[_Actor] = deque()
-        self._awaited: dict[Any, tuple[_Actor, int | None]] = {}  # by reference: who is at which call
+        self._waiting: deque[Call] = deque()
+        self.depth = 1
+        """How many calls an actor is given at a time. With two, it need not wait for the next."""
 
     def pack(self, value: Any) -> bytes:
         try:
@@ -137,7 +153,7 @@ class ActorPool:
     def start(self, workers: int) -> None:
         for number in range(1, workers + 1):
             self._launch(f"actor-{number}", 0)
-        while self._awaited:
+        while any(actor.queue for actor in self._actors.values()):
             self._wait()
 
     def close(self) -> None:
@@ -146,63 +162,83 @@ class ActorPool:
 
     def map(self, calls: Sequence[tuple[Any, ...]]) -> Iterator[Outcome]:
         """The outcome of calling the function with each tuple of arguments, as they come."""
-        waiting, left = deque(range(len(calls))), len(calls)
-        deaths: Counter[int] = Counter()
-        self._assign(calls, waiting)
-        while left:
-            actor, call, answer = self._wait()
-            if call is not None and answer is None and deaths[call] < _TRIES - 1:
-                deaths[call] += 1
-                waiting.appendleft(call)
-                call = None
-            self._assign(calls, waiting)
-            if call is not None:
-                left -= 1
-                value, cpu_s = (pickle.loads(answer[0]), answer[1]) if answer else (Died(_DIED), 0.0)
-                yield Outcome(call, value, actor.name, cpu_s)
+        self.submit([Call(lambda _, own=own: own, number) for number, own in enumerate(calls)])  # type: ignore[misc]
+        for _ in calls:
+            while not (outcome := self._wait()):
+                pass
+            yield outcome
 
-    def _assign(self, calls: Sequence[tuple[Any, ...]], waiting: deque[int]) -> None:
-        while waiting and self._idle:
-            actor, call = self._idle.popleft(), waiting.popleft()
-            self._awaited[actor.handle.call.remote(*calls[call])] = actor, call
+    def submit(self, calls: Sequence[Call]) -> None:
+        """They are started in this order."""
+        self._waiting.extend(calls)
+        self._assign()
+
+    def outcome(self, call: Call) -> Outcome:
+        while not call.outcome:
+            self._wait()
+        return call.outcome
+
+    def drop_waiting(self) -> None:
+        """Forget the calls that no actor has been given."""
+        self._waiting.clear()
+
+    def _assign(self) -> None:
+        while self._waiting and (ready := [actor for actor in self._actors.values() if actor.ready]):
+            actor = min(ready, key=lambda actor: len(actor.queue))
+            if len(actor.queue) >= self.depth or (actor.queue and actor.queue[0][1] is None):
+                return
+            call = self._waiting.popleft()
+            actor.queue.append((actor.handle.call.remote(*call.arguments(actor.notes)), call))
 
     def _launch(self, name: str, failed_starts: int) -> None:
         actor = self._actors[name] = _Actor(name, self._kind.remote(), failed_starts)
-        self._awaited[actor.handle.ping.remote()] = actor, None
+        actor.queue.append((actor.handle.ping.remote(), None))
 
-    def _wait(self) -> tuple[_Actor, int | None, Any]:
-        """Wait for an actor: who it is, the call that it was at if any, and its answer unless it died."""
-        working = any(actor.placed for actor, _ in self._awaited.values())
-        done, _ = ray.wait(list(self._awaited), timeout=None if working else _PATIENCE_SECONDS)
+    def _wait(self) -> Outcome | None:
+        """Wait for any actor's next answer, which may end a call."""
+        busy = {actor.queue[0][0]: actor for actor in self._actors.values() if actor.queue}
+        working = any(actor.placed for actor in busy.values())
+        done, _ = ray.wait(list(busy), timeout=None if working else _PATIENCE_SECONDS)
         if not done:
             raise UserError(
-                f"After {_PATIENCE_SECONDS} s, Ray has not started {len(self._awaited)} "
+                f"After {_PATIENCE_SECONDS} s, Ray has not started {len(busy)} "
                 f"of the {len(self._actors)} workers. Its CPUs may be taken: ask for fewer."
             )
-        actor, call = self._awaited.pop(done[0])
+        actor = busy[done[0]]
+        call = actor.queue.popleft()[1]
         try:
             answer = ray.get(done[0])
         except RayError as error:
-            self._replace(actor, error)
-            return actor, call, None
+            return self._replace(actor, call, error)
         if not actor.placed:
             actor.placed = True
-            self._awaited[actor.handle.load.remote(self._payload, self._environment)] = actor, None
+            actor.queue.append((actor.handle.load.remote(self._payload, self._environment), None))
         elif not actor.ready and answer:
             raise UserError(f"A worker cannot load the task ({answer}). Install what it needs on every node.")
         else:
             actor.ready = True
-            self._idle.append(actor)
-        return actor, call, answer
+        self._assign()
+        if call:
+            call.outcome = Outcome(call.number, pickle.loads(answer[0]), actor.name, *answer[1:])
+        return call.outcome if call else None
 
-    def _replace(self, actor: _Actor, error: RayError) -> None:
+    def _replace(self, actor: _Actor, call: Call | None, error: RayError) -> Outcome | None:
         """The new actor joins when the cluster has a place for it; the others carry on meanwhile."""
         ray.kill(actor.handle)
         failed_starts = 0 if actor.ready else actor.failed_starts + 1
         if failed_starts == _TRIES:
             raise UserError(f"A worker died {_TRIES} times while it started. Ray says: {error}")
         self._launch(actor.name, failed_starts)
-        # Idle actors may have gone with the same node, and a call must not use up its tries on them.
-        while self._idle:
-            other = self._idle.popleft()
-            self._awaited[other.handle.ping.remote()] = other, None
+        # Others may have gone with the same node, and a call must not use up its tries on them.
+        for other in self._actors.values():
+            if not other.queue:
+                other.queue.append((other.handle.ping.remote(), None))
+        self._waiting.extendleft(later for _, later in reversed(actor.queue) if later)
+        if call:
+            call.deaths += 1
+            if call.deaths < _TRIES:
+                self._waiting.appendleft(call)
+            else:
+                call.outcome = Outcome(call.number, Died(_DIED), actor.name)
+        self._assign()
+        return call.outcome if call else None

@@ -48,8 +48,18 @@ def connected(
         yield own
 
 
-def reservation(workers: int, threads: int, device: str) -> dict[str, Any]:
-    """An actor's options. On `cuda`, the actors are spread over the GPUs, and share them if they must."""
+def reservation(workers: int, threads: int, device: str, gpus: float | None = None) -> dict[str, Any]:
+    """An actor's options. On `cuda` it takes that share of a GPU, or by default as much as there is."""
+    if gpus:
+        nodes = [node["Resources"] for node in ray.nodes() if node["Alive"]]
+        sharing = 10_000 // round(10_000 * gpus)
+        room = sum(min(int(one.get("CPU", 0)) // threads, int(one.get("GPU", 0)) * sharing) for one in nodes)
+        if room < workers:
+            raise UserError(
+                f"With --worker-gpus {gpus:g} there is room for {room} of the {workers} workers: "
+                f"Ray has {sum(one.get('GPU', 0) for one in nodes):g} GPU(s)."
+            )
+        return {"num_cpus": threads, "num_gpus": round(gpus, 4)}
     if not device.startswith("cuda"):
         return {"num_cpus": threads}
     nodes = [node["Resources"] for node in ray.nodes() if node["Alive"] and node["Resources"].get("GPU")]

@@ -1,30 +1,42 @@
-"""A pool of Ray actors. Each holds the training set, and does chunks with the weights that it is sent."""
+"""A pool of Ray actors. Each holds the data, and is sent what it lacks of the weights that a chunk sees."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 from typing import Any
+from weakref import WeakKeyDictionary, ref
 
 import ray
 
-from l2s.config.flags import Flags
+from l2s.config.setup import Setup
+from l2s.core.arrays import Array, Weights
 from l2s.core.errors import UserError
-from l2s.parallel.actors import ActorPool, Died, actor_pool
-from l2s.parallel.remote_collector import RemoteCollector
-from l2s.policies.base import Policy
-from l2s.policies.predictor import Ensemble
-from l2s.training.collector import ChunkResult, Collector, Job, Pool
+from l2s.parallel.actors import ActorPool, Call, Died, actor_pool
+from l2s.parallel.remote_collector import Recipe, RemoteCollector
+from l2s.policies.predictor import Predictor
+from l2s.training.collector import ChunkResult, Job
+from l2s.training.pool import InProcess, Pending, Pool
+from l2s.training.scoring import Decoded, HeldOut
+from l2s.training.versions import Snapshot, Version, copied
 
-_COPIES = 4  # of the weights, that the object store has room for
+_COPIES = 4  # of the weights, that the object store has room for, besides those of batches under way
+_INLINE_BYTES = 100_000  # less is cheaper to send with each call
 
 
 @contextmanager
-def actors(collector: Collector, policy: Policy, flags: Flags) -> Iterator[Pool]:
-    """`flags.workers` actors, on the cluster at `flags.ray_address` or on a Ray that ends with the block."""
+def actors(local: InProcess, dev: HeldOut | None, setup: Setup) -> Iterator[Pool]:
+    """`--workers` actors, on the cluster at `--ray-address` or on a Ray that ends with the block."""
+    flags, lag = setup.flags, setup.training.lag
     assert flags.workers
-    remote = RemoteCollector(collector, policy, flags.threads)
-    size = sum(array.nbytes for array in policy.weights().values())
-    with actor_pool(remote, flags.workers, flags.ray_address, flags.threads, _COPIES * size) as pool:
+    device = "cuda" if flags.worker_gpus else "cpu"
+    remote = RemoteCollector(local, dev, flags.threads, device, setup.training.local_steps)
+    under_way = 3 * (lag + 1 + 2 * flags.workers) * setup.training.local_steps  # weights and two moments
+    size = (_COPIES + lag + under_way) * _bytes(local.policy.weights().values())
+    with actor_pool(
+        remote, flags.workers, flags.ray_address, flags.threads, size, device, flags.worker_gpus
+    ) as pool:
+        pool.depth = 2 if lag else 1
         yield RemotePool(pool)
 
 
@@ -33,29 +45,73 @@ class RemotePool:
         self._pool = pool
         self._algorithm: Any = None
         self._packed: Any = None
-        self._sent: list[tuple[Policy, Any]] = []  # the last members, with their weights in the store
+        self._wholes: WeakKeyDictionary[Snapshot, Any] = WeakKeyDictionary()  # in the object store
+        self._changes: WeakKeyDictionary[Snapshot, Any] = WeakKeyDictionary()
+        self._starts: WeakKeyDictionary[Version, Any] = WeakKeyDictionary()
 
-    def run(self, jobs: Sequence[Job], ensemble: Ensemble) -> list[ChunkResult]:
-        weights = self.broadcast(ensemble)
-        names = [reference.hex() for reference in weights]
+    def submit(self, jobs: Sequence[Job], version: Version) -> Pending:
         if self._algorithm is not jobs[0].algorithm:  # it may come from a file that actors cannot import
             self._algorithm, self._packed = jobs[0].algorithm, self._pool.pack(jobs[0].algorithm)
-        results = {}
-        for call, result, worker, cpu_s in self._pool.map(
-            [(replace(job, algorithm=self._packed), ensemble.shares, names, *weights) for job in jobs]
-        ):
-            if isinstance(result, Died):
-                numbers = ", ".join(str(index + 1) for index in sorted(jobs[call].ids))
-                raise UserError(f"The chunk with the training examples {numbers} cannot be done. {result}")
-            if isinstance(result, Exception):
-                raise result
-            results[call] = replace(result, worker=worker, cpu_s=cpu_s)
-        return [results[call] for call in range(len(jobs))]
+        calls = self._started([replace(job, algorithm=self._packed) for job in jobs], version)
+        return lambda: list(map(self._result, jobs, calls))
 
-    def broadcast(self, ensemble: Ensemble) -> list[Any]:
-        """A reference to each member's weights. Members that no longer learn are stored only once."""
-        known = {id(member): reference for member, reference in self._sent} if ensemble.frozen else {}
-        self._sent = [
-            (member, known.get(id(member)) or ray.put(dict(member.weights()))) for member in ensemble.members
+    def drop(self) -> None:
+        self._pool.drop_waiting()
+
+    def decode(self, dev: HeldOut, version: Version) -> list[Decoded]:
+        depth, self._pool.depth = self._pool.depth, 1
+        parts = [self._pool.outcome(call).value for call in self._started(range(len(dev.parts)), version)]
+        self._pool.depth = depth
+        # An output need not be picklable. A fault of the task's recurs here, where it is reported as usual.
+        return [
+            dev.decode(Predictor(dev.task, version.ensemble), rows) if isinstance(part, Exception) else part
+            for part, rows in zip(parts, dev.parts, strict=True)
         ]
-        return [reference for _, reference in self._sent]
+
+    def _started(self, jobs: Sequence[Job | int], version: Version) -> list[Call]:
+        calls = [Call(partial(self._arguments, job, version)) for job in jobs]
+        self._pool.submit(calls)
+        return calls
+
+    def _result(self, job: Job, call: Call) -> ChunkResult:
+        _, result, worker, cpu_s, wall_s = self._pool.outcome(call)
+        if isinstance(result, Died):
+            numbers = ", ".join(str(index + 1) for index in sorted(job.ids))
+            raise UserError(f"The chunk with the training examples {numbers} cannot be done. {result}")
+        if isinstance(result, Exception):
+            raise result
+        assert isinstance(result, ChunkResult)
+        return replace(result, worker=worker, cpu_s=cpu_s, wall_s=wall_s)
+
+    def _arguments(self, job: Job | int, version: Version, held: dict[int, Any]) -> list[Any]:
+        """`held` are the snapshots that the actor has. The references are weak, as actors may idle."""
+        recipes, pieces = [], []
+        for snapshot in version.snapshots:
+            base, own = (snapshot.name, []) if snapshot.name in held else self._way(held, snapshot)
+            recipes.append(Recipe(snapshot.name, base, len(own), snapshot.change is not None))
+            pieces += own
+        if isinstance(job, Job):  # dev is decoded beside the weights that the next epoch goes on from
+            held.clear()
+        held |= {snapshot.name: ref(snapshot) for snapshot in version.snapshots}
+        start = _stored(self._starts, version, lambda: version.start)
+        return [job, list(version.ensemble.shares), start, recipes, *pieces]
+
+    def _way(self, held: dict[int, Any], wanted: Snapshot) -> tuple[int | None, list[Any]]:
+        """A snapshot that the actor holds and the changes since, or else None and the whole weights."""
+        for name, reference in held.items():
+            if (base := reference()) and wanted in (later := list(base.later())):
+                steps = later[: later.index(wanted) + 1]
+                return name, [_stored(self._changes, step, step.change.forward) for step in steps]
+        return None, [_stored(self._wholes, wanted, wanted.weights)]
+
+
+def _stored(store: WeakKeyDictionary[Any, Any], key: object, make: Callable[[], Weights]) -> Any:
+    """In the object store, from which each node fetches it once."""
+    if key not in store:
+        arrays = make()
+        store[key] = copied(arrays) if _bytes(arrays.values()) <= _INLINE_BYTES else ray.put(dict(arrays))
+    return store[key]
+
+
+def _bytes(arrays: Iterable[Array]) -> int:
+    return sum(array.nbytes for array in arrays)

@@ -1,20 +1,24 @@
 """The collector as an actor holds it."""
 
+import copy
 import pickle
 import traceback
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
 from l2s.core.arrays import Weights
 from l2s.core.errors import UserError
 from l2s.core.task import Task
 from l2s.core.text import shown
 from l2s.plugins.hooks import HookError
-from l2s.policies.base import Policy, PolicySpec
+from l2s.policies.base import Change, Policy, PolicySpec
 from l2s.policies.predictor import Ensemble, Predictor
 from l2s.training.collector import ChunkResult, Collector, Job
+from l2s.training.pool import InProcess
+from l2s.training.scoring import Decoded, HeldOut
+from l2s.training.versions import Version, copied
 
 _FRAMES = 4  # of a traceback, the innermost
 _unpacked: Any = lru_cache(maxsize=1)(pickle.loads)
@@ -22,7 +26,7 @@ _unpacked: Any = lru_cache(maxsize=1)(pickle.loads)
 
 @dataclass(frozen=True)
 class _Design:
-    """A policy without its weights. Actors build it on the CPU, wherever the learner is."""
+    """A policy without its weights."""
 
     spec: PolicySpec
     fitted: Mapping[str, Any]
@@ -31,64 +35,103 @@ class _Design:
     def of(policy: Policy) -> "_Design":
         return _Design(PolicySpec(type(policy), policy.options, policy.encoder), policy.fitted)
 
-    def build(self, task: Task, threads: int) -> Policy:
+    def build(self, task: Task, threads: int, device: str) -> Policy:
         self.spec.kind.use_threads(threads)
-        return self.spec.build(task, self.fitted)
+        return self.spec.build(task, self.fitted, 0, device)
+
+
+class Recipe(NamedTuple):
+    """How an actor comes by the weights of one snapshot, from the next `pieces` arguments of its call."""
+
+    name: int
+    base: int | None  # the snapshot that the pieces change; if None, the one piece is the whole weights
+    pieces: int
+    changing: bool  # whether changes may follow
 
 
 class RemoteCollector:
-    def __init__(self, collector: Collector, policy: Policy, threads: int) -> None:
-        self._design, self._threads = _Design.of(policy), threads
+    def __init__(
+        self, local: InProcess, dev: HeldOut | None, threads: int, device: str, local_steps: bool
+    ) -> None:
+        collector, self._objective = local.collector, local.objective
+        self._design, self._threads, self._device = _Design.of(local.policy), threads, device
+        self._initial = local.policy.weights() if local_steps else None  # for the parts that do not learn
         self._task, source = collector.teacher.task._having(), collector.teacher.source
         self._teaching = None
         if isinstance(source, Predictor):
             members, shares, source = source.ensemble.members, source.ensemble.shares, None
             self._teaching = _Design.of(members[0]), [member.weights() for member in members], shares
         self._bare = replace(collector, teacher=replace(collector.teacher, task=self._task, source=source))
-        self._members: dict[str, Policy] = {}
+        self._dev = copy.copy(dev)
+        if self._dev:
+            self._dev.task = self._task
+        self._held: dict[int, tuple[Policy, Weights]] = {}
 
     @cached_property
     def _untrained(self) -> Policy:
-        return self._design.build(self._task, self._threads)
+        return self._design.build(self._task, self._threads, self._device)
 
     @cached_property
+    def _local(self) -> InProcess:
+        policy = self._untrained.with_weights(self._initial) if self._initial else self._untrained
+        return InProcess(self._collector(), policy, self._objective)
+
     def _collector(self) -> Collector:
         if not self._teaching:
             return self._bare
         design, weights, shares = self._teaching
-        ensemble = Ensemble(list(map(design.build(self._task, self._threads).with_weights, weights)), shares)
+        untrained = design.build(self._task, self._threads, self._device)
+        ensemble = Ensemble(list(map(untrained.with_weights, weights)), shares)
         return replace(
             self._bare, teacher=replace(self._bare.teacher, source=Predictor(self._task, ensemble))
         )
 
     def __call__(
-        self, job: Job, shares: Sequence[float], names: Sequence[str], *weights: Weights
-    ) -> ChunkResult:
-        """Do a job under the ensemble with these weights. Equal names mean equal weights."""
-        job = replace(job, algorithm=_unpacked(job.algorithm))
-        spare = [self._members.pop(name) for name in list(self._members) if name not in names]
-        for name, arrays in zip(names, weights, strict=True):
-            if name not in self._members:
-                self._members[name] = (spare.pop().refilled if spare else self._untrained.with_weights)(
-                    arrays
-                )
-        ensemble = Ensemble([self._members[name] for name in names], shares)
-        try:
-            return self._collector.work(job, ensemble)
-        except Exception as error:
-            raise self._explained(error, job, ensemble) from None
+        self, job: Job | int, shares: list[float], start: Weights, recipes: Sequence[Recipe], *pieces: Any
+    ) -> ChunkResult | Decoded:
+        """Do a chunk, or decode that part of dev."""
+        version = Version(Ensemble(self._policies(recipes, pieces, isinstance(job, Job)), shares), start)
+        return self._work(job, version) if isinstance(job, Job) else self._decode(job, version)
 
-    def _explained(self, error: Exception, job: Job, ensemble: Ensemble) -> UserError:
+    def _policies(self, recipes: Sequence[Recipe], pieces: Sequence[Weights], only: bool) -> list[Policy]:
+        """With `only`, it lets go of all other snapshots."""
+        held, needed = self._held, {recipe.base for recipe in recipes}
+        spare = [held.pop(name)[0] for name in list(held) if only and name not in needed]
+        for name, base, count, changing in recipes:
+            own, pieces = pieces[:count], pieces[count:]
+            if base is None:  # the object store's arrays are read-only
+                arrays = copied(own[0]) if changing else own[0]
+                policy = (spare.pop().refilled if spare else self._untrained.with_weights)(arrays)
+            else:
+                policy, arrays = held.pop(base)
+                for change in own:
+                    Change.apply(change, arrays)
+                policy = policy.refilled(arrays) if own else policy
+            held[name] = policy, arrays if changing else {}
+        return [held[recipe.name][0] for recipe in recipes]
+
+    def _decode(self, part: int, version: Version) -> Decoded:
+        assert self._dev
+        return self._dev.decode(Predictor(self._task, version.ensemble), self._dev.parts[part])
+
+    def _work(self, job: Job, version: Version) -> ChunkResult:
+        job = replace(job, algorithm=_unpacked(job.algorithm))
+        try:
+            return self._local.work(job, version)
+        except Exception as error:
+            raise self._explained(error, job, version) from None
+
+    def _explained(self, error: Exception, job: Job, version: Version) -> UserError:
         """An example goes the same way alone as in its chunk, so the one at fault can be found."""
         where = f"the training examples {', '.join(str(index + 1) for index in sorted(job.ids))}"
         for row in job.ids.argsort():
             try:
-                self._collector.work(replace(job, ids=job.ids[row : row + 1]), ensemble)
+                self._local.work(replace(job, ids=job.ids[row : row + 1]), version)
             except Exception as alone:
                 index, error = job.ids[row], alone
                 where = f"training example {index + 1}"
                 if not isinstance(error, HookError):  # which shows the input itself
-                    where += f", {shown(self._collector.examples[index].input)}"
+                    where += f", {shown(self._bare.examples[index].input)}"
                 break
         if isinstance(error, UserError):
             return UserError(f"In {where}:\n{error}")

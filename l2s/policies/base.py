@@ -4,11 +4,12 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
-from l2s.core.arrays import Weights
+from l2s.core.arrays import Floats, Ints, Weights
+from l2s.core.errors import UserError
 from l2s.core.options import NoOptions
 from l2s.core.registry import Registry
 from l2s.core.scorer import Scorer
@@ -17,6 +18,41 @@ from l2s.core.task import Task
 from l2s.encoders.base import Encoder
 from l2s.objectives.base import Objective
 from l2s.search.batch import CostSensitiveBatch
+
+
+class Change(NamedTuple):
+    """The entries of one array of weights that some updates changed."""
+
+    name: str
+    at: Ints
+    old: Floats
+    new: Floats
+
+    def forward(self) -> Weights:
+        """What `apply` needs."""
+        return {"name": np.array(self.name), "at": self.at, "new": self.new}
+
+    @staticmethod
+    def apply(forward: Weights, weights: Weights) -> None:
+        weights[str(forward["name"])].put(forward["at"], forward["new"])
+
+
+class LocalSteps(ABC):
+    """A learner's part in `local_steps`: each chunk takes steps on a copy, and the results are merged."""
+
+    @abstractmethod
+    def start(self) -> Weights:
+        """A new copy of what `take` goes on from."""
+
+    @abstractmethod
+    def take(
+        self, start: Weights, prepared: Any, progress: Callable[[float], float], rng: np.random.Generator
+    ) -> Any:
+        """As `Learner.update` on one chunk, from `start`. It returns what changed, for `merge`."""
+
+    @abstractmethod
+    def merge(self, taken: Sequence[Any], batches: int) -> float:
+        """Apply a batch's changes, when so many batches are under way. It returns the objective's mean."""
 
 
 class Learner(ABC):
@@ -41,6 +77,13 @@ class Learner(ABC):
 
     @abstractmethod
     def restore(self, state: Weights) -> None: ...
+
+    def _changed(self) -> Change | None:
+        """What changed since the last call, if the learner changes few weights at a time."""
+        return None
+
+    def _local_steps(self) -> LocalSteps:
+        raise UserError("local_steps does not apply: the policy has a learner of its own.")
 
 
 class Policy(ABC):
@@ -76,6 +119,11 @@ class Policy(ABC):
     def defaults(cls, examples: int, encoder: Encoder | None, device: str) -> Mapping[str, Any]:
         """Settings that suit this encoder and device, for so many examples. They go before the task's."""
         return {}
+
+    @classmethod
+    def _steps_locally(cls, options: Any) -> bool:
+        """Whether its learner has `_local_steps`."""
+        return False
 
     @classmethod
     def _best_device(cls) -> str:

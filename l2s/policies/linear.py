@@ -18,7 +18,7 @@ from l2s.core.views import Featured, Rows
 from l2s.objectives.base import Objective
 from l2s.objectives.standard import ExpectedRegret, Kl, Likelihood, Regression
 from l2s.policies import linear_kernels as kernels
-from l2s.policies.base import Learner, Policy
+from l2s.policies.base import Change, Learner, Policy
 from l2s.search.batch import CostSensitiveBatch
 from l2s.search.merging import first_equal
 
@@ -142,6 +142,7 @@ class LinearLearner(Learner):
         self.table, self.options, self.objective = policy.table, policy.options, objective
         self.history = np.zeros((len(self.table), 2), np.float32)
         self.batches = 0
+        self._journal = _journal(0)
 
     def update(
         self, prepared: Sequence[Any], progress: Callable[[float], float], rng: np.random.Generator
@@ -161,13 +162,12 @@ class LinearLearner(Learner):
         rates = np.array([options.lr, options.l2, self.batches], np.float32)
         arrays: Any = tuple(tuple(part) if isinstance(part, Rows) else part for part in problem)
         exchanged = np.empty(problem.regrets.shape, np.float32)
+        tables = self.table, self.history, self._journal
 
         def steps(rows: Ints, mode: int, seed: int) -> float:
             settings = mode, getattr(objective, "temperature", 1.0), getattr(objective, "weighted", False)
             settings = settings if mode < kernels.SCORE else (mode, 1.0, False)
-            return kernels.learn(
-                self.table, self.history, arrays, rows, settings, rates, options.dropout, seed, exchanged
-            )
+            return kernels.learn(*tables, arrays, rows, settings, rates, options.dropout, seed, exchanged)
 
         if type(objective) in _COMPILED:
             return steps(order, _COMPILED[type(objective)], int(rng.integers(2**62)))
@@ -182,6 +182,11 @@ class LinearLearner(Learner):
             steps(rows, kernels.APPLY, seed)
         return total
 
+    def _changed(self) -> Change:
+        if not len(self._journal[0]):
+            self._journal = _journal(len(self.table))
+        return Change("table", *kernels.close(self._journal, self.table))
+
     def averaged(self) -> Weights:
         average = self.history[:, 1] / np.float32(-max(self.batches, 1))
         average += self.table
@@ -193,6 +198,12 @@ class LinearLearner(Learner):
     def restore(self, state: Weights) -> None:
         self.table[:], self.history[:] = state["table"], state["history"]
         self.batches = int(state["batches"][0])
+
+
+def _journal(weights: int) -> kernels.Journal:
+    """Only as much of its lists takes memory as is written."""
+    listed = np.empty(weights + 1, np.uint32), np.empty(weights + 1, np.float32)
+    return np.zeros(weights // 8, np.uint8), *listed, np.zeros(1, np.int64)
 
 
 def _action_problem(space: Featured, batch: CostSensitiveBatch) -> _Problem | None:

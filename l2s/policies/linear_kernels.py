@@ -23,6 +23,8 @@ _AHEAD = np.uint64(48)  # how many features ahead weights are fetched
 _LANES = 8  # weights in one vector
 
 Sparse = tuple[Ints, Array, Floats]
+Journal = tuple[Array, Array, Floats, Ints]
+"""The weights that have changed: a bit for each, their places, their old values, and [1] their number."""
 
 
 def _prefetch_code(_: Any, array: Any, index: Any) -> Any:
@@ -215,10 +217,36 @@ def _longest(starts: Ints) -> int:
     return longest
 
 
+@kernel
+def _note(journal: Journal, weights: Floats, slots: Array, offset: np.uint64) -> None:
+    """Enter the weights that are about to change, each only once."""
+    bits, places, old, number = journal
+    mask, count = np.uint64(len(weights) - 1), np.uint64(number[0])
+    for slot in slots:
+        index = (slot + offset) & mask
+        byte, bit = index >> np.uint64(3), np.uint64(1) << (index & np.uint64(7))
+        places[count], old[count] = index, weights[index]
+        count += np.uint64(bits[byte] & bit == 0)
+        bits[byte] |= bit
+    number[0] = count
+
+
+@kernel
+def close(journal: Journal, weights: Floats) -> tuple[Array, Floats, Floats]:
+    """Empty the journal. It returns its places, with their old and their new values."""
+    bits, places, old, number = journal
+    count, number[0] = number[0], 0
+    new = np.empty(count, np.float32)
+    for at in range(count):
+        bits[places[at] >> np.uint32(3)], new[at] = 0, weights[places[at]]
+    return places[:count].copy(), old[:count].copy(), new
+
+
 @summing_kernel
 def learn(
     weights: Floats,
     history: Floats,
+    journal: Journal,
     problem: tuple[Sparse, Sparse, Ints, Sparse, Ints, Floats],
     order: Ints,
     objective: tuple[int, float, bool],
@@ -231,7 +259,7 @@ def learn(
 
     `rates` is (lr, l2, batch). `history` [size, 2] sums each weight's squared gradients, and its changes
     times the batch's number, from which the average over all batches follows. SCORE only writes the scores
-    into `exchanged` [N, C], and APPLY reads their gradients from it.
+    into `exchanged` [N, C], and APPLY reads their gradients from it. A `journal` without bits is not kept.
     """
     own, shared, shared_row, per_action, codes, regrets = problem
     mask, width, (lr, l2, batch) = np.uint64(len(weights) - 1), codes.shape[1], rates
@@ -277,6 +305,8 @@ def learn(
             if abs(slopes[c]) <= negligible:
                 continue
             for first, end, offset in ((0, count, codes[row, c]), (ends[c], ends[c + 1], 0)):
+                if len(journal[0]):
+                    _note(journal, weights, slots[first:end], np.uint64(offset))
                 for at in range(first, end):
                     index = (slots[at] + np.uint64(offset)) & mask
                     slope = slopes[c] * amounts[at] + l2 * weights[index]

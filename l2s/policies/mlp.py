@@ -53,6 +53,10 @@ class Mlp(Policy):
     def fit(cls, task: Task, inputs: Sequence[Any], earlier: Mapping[str, Any]) -> Mapping[str, Any]:
         return earlier or fit_inputs(task, inputs)
 
+    @classmethod
+    def _steps_locally(cls, options: Any) -> bool:
+        return True
+
     @cached_property
     def _torch(self) -> "MlpNetwork":
         """The network, which holds the weights from now on."""

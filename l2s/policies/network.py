@@ -1,6 +1,7 @@
 """What all torch policies share: weights as arrays, AdamW with its schedule, and a moving average."""
 
 import copy
+import math
 from abc import abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -16,8 +17,9 @@ from l2s.core.errors import UserError
 from l2s.core.options import NonNegative, Positive, Share
 from l2s.encoders.base import Encoder
 from l2s.objectives.base import Objective
-from l2s.policies.base import Learner, Policy
+from l2s.policies.base import Learner, LocalSteps, Policy
 from l2s.policies.devices import sent
+from l2s.policies.local_steps import AdamSteps
 
 _RAMP = 0.03  # the learning rate's warm-up, as a fraction of the schedule
 _OWN_RAMP = 0.1  # that of a module with its own rate, which is pretrained and waits for the rest
@@ -56,6 +58,10 @@ class NetworkPolicy(Policy):
     @classmethod
     def _best_device(cls) -> str:
         return "cuda" if torch.cuda.is_available() else "cpu"
+
+    @classmethod
+    def _steps_locally(cls, options: Any) -> bool:
+        return True
 
     def load_pretrained(self) -> None:
         for module in self.network.modules():
@@ -136,7 +142,6 @@ class NetworkLearner(Learner):
         return sum(map(float, values)) / max(len(values), 1)  # only now does it wait for the device
 
     def _step(self, minibatch: Any, done: float) -> Any:
-        options = self.policy.options
         for group in self.optimiser.param_groups:
             group["lr"] = group["peak"] * max(0, min(done / group["ramp"], (1 - done) / (1 - group["ramp"])))
         self.policy.anneal(done)
@@ -145,14 +150,22 @@ class NetworkLearner(Learner):
         nn.utils.clip_grad_norm_(self.parameters, _CLIP, foreach=True)
         self.optimiser.step()
         self.optimiser.zero_grad()
-        self.steps += 1
-        keep = min(options.average, self.steps / (self.steps + 9))  # forget the random start quickly
+        self.stepped(1)
+        return value.detach()
+
+    def stepped(self, steps: int) -> None:
+        """Count steps that led to the present weights, and move the average toward those."""
+        numbers, self.steps = range(self.steps + 1, self.steps + steps + 1), self.steps + steps
+        # The random start is forgotten quickly.
+        keep = math.prod(min(self.policy.options.average, number / (number + 9)) for number in numbers)
         for name, current in self.network.state_dict().items() if self.average else ():
             if current.is_floating_point():
                 self.average[name].lerp_(current, 1 - keep)
             else:
                 self.average[name].copy_(current)
-        return value.detach()
+
+    def _local_steps(self) -> LocalSteps:
+        return AdamSteps(self)
 
     def averaged(self) -> Weights:
         tensors = self.average or self.network.state_dict()

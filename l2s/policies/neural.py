@@ -101,6 +101,10 @@ class Neural(NetworkPolicy):
     def unused(cls, options: Any) -> dict[str, str]:
         return {} if options.linear else dict.fromkeys(("linear_lr", "bits"), "there is no linear model")
 
+    @classmethod
+    def _steps_locally(cls, options: Any) -> bool:
+        return not options.linear
+
     def build(self) -> TokenNetwork:
         self.vocabulary = Vocabulary(self.fitted["vocabularies"])
         return TokenNetwork(

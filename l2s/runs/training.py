@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from l2s.algorithms.base import Schedule
 from l2s.config.parts import stored_ensemble
 from l2s.config.setup import Setup, given_but_unused, refuse, resolve
 from l2s.core.errors import UserError, warn
@@ -18,7 +19,7 @@ from l2s.core.memory import out_of_memory
 from l2s.core.task import TASKS, Task
 from l2s.core.text import scores_line
 from l2s.files.store import Store, as_stored
-from l2s.files.tensors import read_tensors, write_json
+from l2s.files.tensors import write_json
 from l2s.policies.base import Policy
 from l2s.policies.predictor import Predictor
 from l2s.runs.data import Data, load_data
@@ -28,11 +29,13 @@ from l2s.runs.quick_checks import quick_checks
 from l2s.runs.resuming import REGISTRIES, gather_flags, require_same, run_record
 from l2s.runs.run import Run
 from l2s.runs.verdict import nothing_learnt
-from l2s.training.collector import Collector, InProcess, Pool
+from l2s.training.collector import Collector
+from l2s.training.idling import too_few_chunks
 from l2s.training.log import Log
+from l2s.training.pool import InProcess, Pool
 from l2s.training.scoring import HeldOut, Scores
 from l2s.training.temperature import tuned_temperature
-from l2s.training.trainer import Trainer, TrainerState, samples
+from l2s.training.trainer import Trainer, TrainerState, restored, samples
 
 _MODEL_SIZES = ("encoder.layers", "width", "hidden", "bits")
 
@@ -128,12 +131,9 @@ def _train(
 ) -> None:
     task = collector.teacher.task
     schedule = setup.algorithm.schedule(policy, setup.objective)
-    state = TrainerState(warming=setup.algorithm.warm_up() is not None)
-    if store.checkpoint_file.exists():
-        learned, notes = read_tensors(store.checkpoint_file)
-        state = TrainerState.stored(notes)
-        if not state.done:
-            schedule.restore(learned)
+    if setup.training.local_steps and type(schedule).learn is not Schedule.learn:
+        raise UserError("local_steps does not apply: the algorithm's schedule makes its own updates.")
+    state, versions = restored(setup, schedule, store)
     dev = HeldOut(task, data.splits["dev"]) if "dev" in data.splits else None
     with Log(store, quiet, state.log_bytes) as log:
         _introduce(setup, data, collector, log)
@@ -142,14 +142,14 @@ def _train(
         if not state.log_bytes:
             log.write("start", {"reference": reference})
         sizes = np.array([task.size(example.input) for example in collector.examples])
-        with _pool(setup, collector, policy) as pool:
-            Trainer(setup, task, sizes, schedule, pool, dev, store, log, state).run()
+        with _pool(setup, InProcess(collector, schedule.policy, setup.objective), dev) as pool:
+            Trainer(setup, task, sizes, schedule, pool, dev, store, log, state, versions).run()
         predictor = Predictor(task, stored_ensemble(store.model(), policy))
         if dev and schedule.keeps_start and (start := _better_start(setup, dev, state)):
             log.say("No pass did better on dev than the run of --init-from, so its model is kept.")
             predictor, dev, state.best_pass = start, HeldOut(start.task, dev.examples), 0
             store.write_model(start.ensemble.model(start.task))
-        del schedule
+        del schedule, versions, pool
         results = _conclude(predictor, data, dev, store, log, state)
         test = HeldOut(task, data.splits["test"]) if can_act and "test" in data.splits else None
         results["reference_test"] = _score_reference(collector, test, "test", log) if test else {}
@@ -183,12 +183,8 @@ def _introduce(setup: Setup, data: Data, collector: Collector, log: Log) -> None
         log.say("There is no dev set, so the last pass is kept.")
     if flags.threads > 1 and not setup.policy.kind.multithreaded:
         log.say(f"The {flags.policy} policy uses one thread, whatever --threads is.")
-    chunks = -(-setup.training.batch // setup.training.chunk)
-    if flags.workers and flags.workers > chunks:
-        log.say(
-            f"A batch has {chunks} chunk(s), so only as many of the {flags.workers} workers work at a time. "
-            "Raise batch or lower chunk with --set."
-        )
+    if advice := too_few_chunks(setup):
+        log.say(advice)
     for remark in task.remarks(data.splits["train"]):
         log.say(remark)
 
@@ -248,12 +244,12 @@ def _conclude(
     }
 
 
-def _pool(setup: Setup, collector: Collector, policy: Policy) -> AbstractContextManager[Pool]:
+def _pool(setup: Setup, local: InProcess, dev: HeldOut | None) -> AbstractContextManager[Pool]:
     if setup.flags.workers is None:
-        return nullcontext(InProcess(collector))
+        return nullcontext(local)
     from l2s.parallel.pool import actors
 
-    return actors(collector, policy, setup.flags)
+    return actors(local, dev, setup)
 
 
 def new_directory(folder: str, task: Task, *words: str) -> Path:

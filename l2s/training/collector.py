@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Any, Protocol
+from typing import Any
 
 from l2s.algorithms.base import Algorithm
 from l2s.core.arrays import Floats, Ints
@@ -27,6 +27,7 @@ class Job:
     ids: Ints  # the chunk's indices in the training set
     progress: float = 0.0  # the fraction of the run's budget that is used
     scale: CostScale = field(default_factory=CostScale)  # of the earlier batches
+    done: tuple[float, float] = (0.0, 0.0)  # of the learning-rate schedule, before and after its batch
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,7 @@ class ChunkResult:
     queries: int  # states in which the reference was asked
     worker: str | None = None  # the actor that did it
     cpu_s: float = 0.0  # spent outside the training process
+    wall_s: float = 0.0  # for which that actor was busy
     scale: CostScale = field(default_factory=CostScale)  # of this chunk's regrets
     remarks: tuple[str, ...] = ()  # what the user is told once in a run
 
@@ -122,21 +124,6 @@ class Collector:
             scale=scale,
             remarks=tuple(search._remarks),
         )
-
-
-class Pool(Protocol):
-    """Where jobs are done."""
-
-    def run(self, jobs: Sequence[Job], ensemble: Ensemble) -> list[ChunkResult]:
-        """A result for each job, in order."""
-
-
-@dataclass(frozen=True)
-class InProcess:
-    collector: Collector
-
-    def run(self, jobs: Sequence[Job], ensemble: Ensemble) -> list[ChunkResult]:
-        return [self.collector.work(job, ensemble) for job in jobs]
 
 
 class _Counted(Scorer):

@@ -2,7 +2,8 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -15,6 +16,16 @@ from l2s.search.rollin import path_losses, walk
 
 Scores = dict[str, float]
 
+_PARTS, _LEAST_PART, _LARGE_PART = 8, 32, 512  # actors share out dev in parts of so many examples
+
+
+class Decoded(NamedTuple):
+    """Some of the examples."""
+
+    rows: Ints
+    outputs: list[Any]
+    losses: list[float]  # in any order; empty unless the loss is a metric
+
 
 class HeldOut:
     """Examples that are encoded once, however often they are scored."""
@@ -26,7 +37,28 @@ class HeldOut:
 
     def score(self, predictor: Predictor) -> tuple[Scores, list[Any]]:
         """The policy's scores and outputs."""
-        return self._score(predictor.task, lambda space, _: predictor.decode(space), predictor)
+        decoded = self.decode(predictor, np.arange(len(self.inputs)))
+        return self.scores(predictor.task, [decoded]), decoded.outputs
+
+    @cached_property
+    def parts(self) -> list[Ints]:
+        """The rows in groups of similar size, the largest first. They do not depend on the workers."""
+        order = np.argsort([-self.task.size(input) for input in self.encoded], kind="stable")
+        return np.array_split(
+            order, max(min(len(order) // _LEAST_PART, _PARTS), len(order) // _LARGE_PART, 1)
+        )
+
+    def decode(self, predictor: Predictor, rows: Ints) -> Decoded:
+        return self._decoded(predictor.task, rows, lambda space, _: predictor.decode(space), predictor)
+
+    def scores(self, task: Task, parts: Sequence[Decoded]) -> Scores:
+        """Of parts that hold every example."""
+        outputs = {
+            row: out for part in parts for row, out in zip(part.rows.tolist(), part.outputs, strict=True)
+        }
+        losses = [loss for part in parts for loss in part.losses]
+        metrics = self._metrics(task, [outputs[row] for row in range(len(outputs))])
+        return ({"loss": float(np.mean(losses))} if losses else {}) | metrics
 
     def score_reference(self, make: Callable[[Space, Sequence[Any], Ints], Reference]) -> Scores:
         """The scores of the reference that `make(space, targets, rows)` gives."""
@@ -39,7 +71,7 @@ class HeldOut:
                 paths = replace(paths, actions=np.stack([paths.actions[:, 0], labels], axis=1))
             return paths
 
-        return self._score(self.task, follow)[0]
+        return self.scores(self.task, [self._decoded(self.task, np.arange(len(self.inputs)), follow)])
 
     def oracle(self, predictor: Predictor, n_best: int) -> Scores:
         """The scores if each example gets that of its n best outputs which is best by the first metric."""
@@ -62,21 +94,24 @@ class HeldOut:
         }
         return {name: scores for name, scores in scored.items() if scores}
 
-    def _score(
-        self, task: Task, decode: Callable[[Space, Ints], Paths], predictor: Predictor | None = None
-    ) -> tuple[Scores, list[Any]]:
+    def _decoded(
+        self,
+        task: Task,
+        rows: Ints,
+        decode: Callable[[Space, Ints], Paths],
+        predictor: Predictor | None = None,
+    ) -> Decoded:
         losses: list[float] = []
 
-        def run(space: Space, rows: Ints) -> list[Any]:
-            paths = decode(space, rows)
+        def run(space: Space, among: Ints) -> list[Any]:
+            paths = decode(space, rows[among])
             if "loss" in task.metric_directions():
-                losses.extend(path_losses(task.make_loss(space, self._targets(rows)), paths))
+                losses.extend(path_losses(task.make_loss(space, self._targets(rows[among])), paths))
             return space.outputs(paths)
 
-        outputs = (
-            predictor.in_batches(self.encoded, run) if predictor else in_batches(task, self.encoded, run)
-        )
-        return ({"loss": float(np.mean(losses))} if losses else {}) | self._metrics(task, outputs), outputs
+        encoded = [self.encoded[row] for row in rows.tolist()]
+        outputs = predictor.in_batches(encoded, run) if predictor else in_batches(task, encoded, run)
+        return Decoded(rows, outputs, losses)
 
     def _metrics(self, task: Task, outputs: Sequence[Any]) -> Scores:
         scores = returned("metrics", task.metrics(self.examples, outputs), Mapping)

@@ -3,14 +3,15 @@
 import gc
 import math
 import time
-from collections.abc import Iterator, Sequence
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
-from l2s.algorithms.base import Schedule
+from l2s.algorithms.base import Algorithm, Schedule
 from l2s.config.setup import Setup
 from l2s.core.arrays import Ints, Weights
 from l2s.core.clock import cpu_time
@@ -19,14 +20,18 @@ from l2s.core.interrupts import StopRequest, deferred_interrupt
 from l2s.core.task import Task
 from l2s.core.text import scores_line, trace_lines
 from l2s.files.store import Store
-from l2s.files.tensors import write_tensors
+from l2s.files.tensors import read_tensors
 from l2s.policies.predictor import Predictor
 from l2s.search.streams import stream
 from l2s.training.batches import epoch_batches
-from l2s.training.collector import ChunkResult, Job, Pool
+from l2s.training.collector import ChunkResult, Job
 from l2s.training.cost_scale import CostScale
+from l2s.training.idling import idle_actors
 from l2s.training.log import Log
+from l2s.training.pool import Pending, Pool
+from l2s.training.saving import Saver
 from l2s.training.scoring import HeldOut, Scores
+from l2s.training.versions import Version, Versions
 
 _CHECKPOINT_SECONDS = 300  # within a long epoch
 _SAMPLES, _SAMPLE_STEPS = 3, 12
@@ -82,6 +87,28 @@ class TrainerState:
         return TrainerState(**notes)
 
 
+def restored(setup: Setup, schedule: Schedule, store: Store) -> tuple[TrainerState, Versions]:
+    """The run as its checkpoint has it, or at its start. The schedule is brought to the same point."""
+    versions = Versions(schedule, setup.training, bool(setup.flags.workers))
+    if not store.checkpoint_file.exists():
+        return TrainerState(warming=setup.algorithm.warm_up() is not None), versions
+    arrays, notes = read_tensors(store.checkpoint_file)
+    versions.restore(arrays, notes.pop("lagged", []))
+    state = TrainerState.stored(notes)
+    if not state.done:
+        schedule.restore({name: array for name, array in arrays.items() if not name.startswith("lagged/")})
+    return state, versions
+
+
+@dataclass
+class _Load:
+    """Seconds of this process's part of an epoch."""
+
+    began: float = field(default_factory=time.monotonic)
+    on_actors: float = 0.0
+    updating: float = 0.0
+
+
 @dataclass
 class Trainer:
     setup: Setup
@@ -93,63 +120,92 @@ class Trainer:
     store: Store
     log: Log
     state: TrainerState
+    versions: Versions
     _said: set[str] = field(default_factory=set)
+    _advised: str | None = None
+    _epochs_here: int = 0
 
     def run(self) -> None:
         """Train to the end of the budget. Ctrl-C and SIGTERM take effect after a checkpoint."""
-        self._saved = time.monotonic()
-        self._origin = self._saved - self.state.seconds
-        with deferred_interrupt() as interrupted, _data_frozen():
+        self._origin = time.monotonic() - self.state.seconds
+        self._saver = Saver(self.store, background=bool(self.setup.flags.workers))
+        with deferred_interrupt() as interrupted, _data_frozen(), self._saver:
             while not self.state.done:
                 self._epoch(interrupted)
 
     def _epoch(self, interrupted: StopRequest) -> None:
-        state, seed = self.state, self.setup.flags.seed
+        state, training, self._load = self.state, self.setup.training, _Load()
         warm_up = self.setup.algorithm.warm_up()
         until, algorithm = warm_up if warm_up and state.warming else (1.0, self.setup.algorithm)
         if state.warming and (epochs := self.setup.flags.epochs):
             until = min(max(round(until * epochs), 1), epochs - 1) / epochs  # whole epochs
-        batches = epoch_batches(self.sizes, self.setup.training, stream("order", seed, state.passes))
+        rng = stream("order", self.setup.flags.seed, state.passes)
+        batches = epoch_batches(self.sizes, training, rng)
+        pending: deque[Pending] = deque()
         for number in range(state.stats.batches, len(batches)):
             started = cpu_time()
-            jobs = [
-                Job(algorithm, state.passes, ids, self._progress(number / len(batches)), state.scale)
-                for ids in batches[number]
-            ]
+            self.versions.advance(state.scale)
             with interrupted.abandoning():
-                results = [] if interrupted.is_set() else self.pool.run(jobs, self.schedule.current())
-            if interrupted.is_set() or time.monotonic() > self._saved + _CHECKPOINT_SECONDS:
+                if not interrupted.is_set():
+                    for later in range(number + len(pending), min(number + training.lag + 1, len(batches))):
+                        pending.append(self._submit(algorithm, batches, later, later - number))
+                    results = pending.popleft()()
+            if interrupted.is_set() or self._saver.due(_CHECKPOINT_SECONDS):
                 self._require_finite(self.schedule.policy.weights())
                 self._checkpoint()
                 if interrupted.is_set():
                     raise KeyboardInterrupt
-            for remark in sorted({remark for result in results for remark in result.remarks} - self._said):
-                self._said.add(remark)
-                self.log.say(remark)
-
-            def done(share: float, number: int = number) -> float:
-                of_epoch = (number + share) / len(batches)
-                return self.schedule.progress(self._progress(of_epoch), of_epoch)
-
-            rng = stream("update", seed, state.passes, number)
-            objective = self.schedule.learn([result.prepared for result in results], done, rng)
-            if not math.isfinite(objective):
-                raise self._diverged(f"The objective became {objective}")
-            state.stats.add(results, objective)
+            self._learn(results, number, len(batches))
             state.cpu_s += cpu_time() - started + sum(result.cpu_s for result in results)
-            state.scale = sum((result.scale for result in results), state.scale)
-            state.evaluations += sum(result.evaluations for result in results)
-            if state.queries is not None:
-                state.queries += sum(result.queries for result in results)
             progress = self._progress((number + 1) / len(batches))
             self.log.advance(progress, f"pass {state.passes + 1}")
+            self._saver.check()
             if progress >= until:
                 break
+        self.pool.drop()
         if self.schedule.whole_epochs and state.passes and state.stats.batches < len(batches):
             state.done = True
             self._checkpoint()
             return
         self._end_epoch(self._progress(state.stats.batches / len(batches)) >= until)
+
+    def _submit(self, algorithm: Algorithm, batches: list[list[Ints]], number: int, ahead: int) -> Pending:
+        version, progress = self.versions.seen(ahead), self._progress(number / len(batches))
+        done = self._done(number, len(batches))
+        job = Job(
+            algorithm, self.state.passes, batches[number][0], progress, version.scale, (done(0), done(1))
+        )
+        return self.pool.submit([replace(job, ids=ids) for ids in batches[number]], version)
+
+    def _done(self, number: int, batches: int) -> Callable[[float], float]:
+        """From the finished fraction of a batch's update to that of the learning-rate schedule."""
+
+        def done(share: float) -> float:
+            of_epoch = (number + share) / batches
+            return self.schedule.progress(self._progress(of_epoch), of_epoch)
+
+        return done
+
+    def _learn(self, results: Sequence[ChunkResult], number: int, batches: int) -> None:
+        state, started = self.state, time.monotonic()
+        for remark in sorted({remark for result in results for remark in result.remarks} - self._said):
+            self._said.add(remark)
+            self.log.say(remark)
+        rng = stream("update", self.setup.flags.seed, state.passes, number)
+        prepared = [result.prepared for result in results]
+        if self.setup.training.local_steps:
+            objective = self.schedule.learner._local_steps().merge(prepared, self.setup.training.lag + 1)
+        else:
+            objective = self.schedule.learn(prepared, self._done(number, batches), rng)
+        if not math.isfinite(objective):
+            raise self._diverged(f"The objective became {objective}")
+        state.stats.add(results, objective)
+        state.scale = sum((result.scale for result in results), state.scale)
+        state.evaluations += sum(result.evaluations for result in results)
+        if state.queries is not None:
+            state.queries += sum(result.queries for result in results)
+        self._load.on_actors += sum(result.wall_s for result in results)
+        self._load.updating += time.monotonic() - started
 
     def _progress(self, of_epoch: float) -> float:
         """The fraction of the budget that is used."""
@@ -160,11 +216,12 @@ class Trainer:
 
     def _end_epoch(self, phase_over: bool) -> None:
         state, stats = self.state, self.state.stats
-        predictor = Predictor(self.task, self.schedule.end_epoch())
+        seconds, version = time.monotonic() - self._load.began, self.versions.end_epoch()
+        predictor = Predictor(self.task, version.ensemble)
         self._require_finite(predictor.ensemble.members[-1].weights())
         self._require_finite(self.schedule.policy.weights())
         state.passes += 1
-        scores, metric = self._select(predictor), next(iter(self.task.metric_directions()))
+        scores, metric = self._select(version), next(iter(self.task.metric_directions()))
         figures: dict[str, Any] = {
             "pass": state.passes,
             "phase": "warmup" if state.warming else self.setup.flags.algo,
@@ -176,23 +233,31 @@ class Trainer:
             "objective": stats.objective / max(stats.batches, 1),
             "dev": scores,
         }
-        figures |= {"chunks": dict(sorted(stats.chunks.items()))} if stats.chunks else {}
+        if workers := self.setup.flags.workers:
+            busy = round(100 * self._load.on_actors / workers / seconds, 1)
+            figures |= {"chunks": dict(sorted(stats.chunks.items())), "actors_busy": busy}
         self.log.write(
             "pass", figures | ({"samples": samples(predictor, self.dev.inputs)} if self.dev else {})
         )
         self.log.say(_epoch_line(figures, metric))
+        self._epochs_here += 1  # in the first, actors also load their code
+        if workers and self._epochs_here > 1 and not state.warming and not self._advised:
+            self._advised = idle_actors(self.setup, busy, 100 * self._load.updating / seconds)
+            if self._advised:
+                self.log.say(self._advised)
         if phase_over and state.warming:
             state.warming, state.warmup, state.scale = False, scores, CostScale()
         else:
             patience = self.setup.training.patience or math.inf
             state.done = phase_over or (not state.warming and state.passes - state.improved >= patience)
         state.stats = EpochStats()
-        self._checkpoint()
+        if state.done or self._saver.due():
+            self._checkpoint()
 
-    def _select(self, predictor: Predictor) -> Scores:
+    def _select(self, version: Version) -> Scores:
         """Score the policy on dev, and store it if it is the best so far."""
         state = self.state
-        scores = self.dev.score(predictor)[0] if self.dev else {}
+        scores = self.dev.scores(self.task, self.pool.decode(self.dev, version)) if self.dev else {}
         metric, direction = next(iter(self.task.metric_directions().items()))
         if self.dev and metric not in scores:
             raise UserError(
@@ -202,7 +267,7 @@ class Trainer:
         if state.best is None or signed >= state.best:
             state.improved = state.improved if signed == state.best and self.dev else state.passes
             state.best, state.best_pass = signed, state.passes
-            self.store.write_model(predictor.ensemble.model(self.task))
+            self._saver.keep(version.ensemble.model(self.task))
         return scores
 
     def _require_finite(self, weights: Weights) -> None:
@@ -210,6 +275,7 @@ class Trainer:
             raise self._diverged("Some weights became NaN or infinite")
 
     def _diverged(self, what: str) -> UserError:
+        self._saver.wait()
         kept = (
             f" The last good checkpoint is kept in {self.store.path}." * self.store.checkpoint_file.exists()
         )
@@ -221,8 +287,9 @@ class Trainer:
     def _checkpoint(self) -> None:
         state = self.state
         state.seconds, state.log_bytes = time.monotonic() - self._origin, self.log.size
-        write_tensors(self.store.checkpoint_file, {} if state.done else self.schedule.state(), asdict(state))
-        self._saved = time.monotonic()
+        lagged, notes = self.versions.state()
+        arrays = {} if state.done else {**self.schedule.state(), **lagged}
+        self._saver.checkpoint(arrays, asdict(state) | ({"lagged": notes} if notes else {}))
 
 
 def samples(predictor: Predictor, inputs: Sequence[Any]) -> str:

@@ -287,8 +287,8 @@ class ColumnFile:
             if self.table.dialect.delimiter == "\t" or self._known_share(index) or "_" in self._values(index):
                 return index, True
             if "word" not in self._places:
-                cause = f"Column {index + 1} of {self.path} holds no tag that the run knows, so it looks like text"
-                raise UserError(f"{cause}. {_ADVICE}")
+                cause = f"Column {index + 1} of {self.path} holds no tag that the run knows"
+                raise UserError(f"{cause}, so it looks like text. {_ADVICE}")
         is_pair = width == self.word + 2 and not self.column and self._known_share(-1) == 1
         if width + 1 in trained and not is_pair:
             return self._numbered_tags(width + 1), False

@@ -134,7 +134,7 @@ def test_a_task_s_own_rows_are_inputs_and_targets():
     frame = pd.DataFrame({"x": [1], "y": [2]})
     assert load(Plain(), frame, columns={"input": "x", "target": "y"}) == [(1, 2)]
     assert load(Plain(), [{"input": 1, "target": 2}]) == [(1, 2)]
-    with pytest.raises(l2s.UserError, match="Row 1 of the table: .*'x', 'y'.*--columns input="):
+    with pytest.raises(l2s.UserError, match=r"Row 1 of the table: .*'x', 'y'.*--columns input="):
         load(Plain(), frame)
     Plain.needs_targets = False
     assert (

@@ -36,22 +36,35 @@ def train(cluster, tmp_path):
 
 def test_a_torch_policy_taught_by_a_run_learns_the_same_weights_on_actors(train):
     sizes = {"width": 8, "layers": 1, "embedding": 8, "hidden": 8, "batch": 12, "chunk": 4}
+    sizes |= {"lag": 1, "local_steps": True}
     options = {"policy": "neural", "limit": 36, "epochs": 1, "settings": sizes}
     options["reference"] = train("tagging", **options).path
     alone, shared = train("tagging", **options), train("tagging", 2, **options)
     assert weights(shared) == weights(alone)
     assert shared.results["policy_evaluations"] == alone.results["policy_evaluations"]
+    assert passes(shared.path)[0]["dev"] == passes(alone.path)[0]["dev"]
     chunks = passes(shared.path)[0]["chunks"]
     assert list(chunks) == ["actor-1", "actor-2"] and sum(chunks.values()) == 9
 
 
 def test_searn_stores_the_data_and_each_classifier_once(train, plugin, monkeypatch, capfd):
+    monkeypatch.setattr("l2s.parallel.pool._INLINE_BYTES", 0)
     stored, put = [], ray.put
-    monkeypatch.setattr(ray, "put", lambda value: stored.append(type(value)) or put(value))
+    monkeypatch.setattr(ray, "put", lambda value: stored.append(value) or put(value))
     shared = train(plugin, 1, algo="searn", epochs=3)
-    assert stored == [bytes, dict, dict, dict]  # the data, the untrained policy and two classifiers
+    assert list(map(type, stored)) == [bytes, *[dict] * 4]  # the data, the untrained policy, 3 classifiers
     assert weights(shared) == weights(train(plugin, algo="searn", epochs=3))
     assert capfd.readouterr().out == ""
+
+
+def test_a_linear_policy_sends_its_table_once_and_then_what_changed(train, plugin, monkeypatch):
+    stored, put = [], ray.put
+    monkeypatch.setattr("l2s.parallel.pool._INLINE_BYTES", 0)
+    monkeypatch.setattr(ray, "put", lambda value: stored.append(value) or put(value))
+    shared = train(plugin, 1)
+    sent = ["table" if "table" in arrays else "change" for arrays in stored[1:]]
+    assert sent == ["table", *["change"] * 3, "table", *["change"] * 4, "table"]  # dev takes the average
+    assert weights(shared) == weights(train(plugin))
 
 
 def test_a_plugins_exception_is_reported_once_with_its_example(cli, cluster, plugin, tmp_path):
@@ -122,17 +135,17 @@ def test_killing_an_actor_and_then_a_node_changes_nothing(train, cluster, plugin
         wait_until((tmp_path / "hanging").exists)
         cluster.remove_node(*cluster.worker_nodes, allow_graceful=False)
 
-    def run(self, jobs, ensemble, numbers=itertools.count(), run=RemotePool.run):  # noqa: B008
-        if signal := {1: "die", 2: "hang"}.get(next(numbers)):
+    def submit(self, jobs, version, numbers=itertools.count(), submit=RemotePool.submit):  # noqa: B008
+        if signal := {2: "die", 4: "hang"}.get(next(numbers)):
             (tmp_path / signal).touch()
-        return run(self, jobs, ensemble)
+        return submit(self, jobs, version)
 
-    monkeypatch.setattr(RemotePool, "run", run)
+    monkeypatch.setattr(RemotePool, "submit", submit)
     killer = threading.Thread(target=kill_node, daemon=True)
     killer.start()
-    shaken = train(plugin, 2)
+    shaken = train(plugin, 2, settings={"lag": 1})
     assert (tmp_path / "died").exists() and (tmp_path / "hanging").exists()
     killer.join()
     assert not cluster.worker_nodes
-    assert weights(shaken) == weights(train(plugin))
+    assert weights(shaken) == weights(train(plugin, settings={"lag": 1}))
     assert [sum(record["chunks"].values()) for record in passes(shaken.path)] == [16, 16]

@@ -1,0 +1,62 @@
+"""Where chunks are done and dev is decoded: in process here, or on the actors of `l2s.parallel`."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Protocol
+
+from l2s.objectives.base import Objective
+from l2s.policies.base import LocalSteps, Policy
+from l2s.policies.predictor import Predictor
+from l2s.search.streams import stream
+from l2s.training.collector import ChunkResult, Collector, Job
+from l2s.training.scoring import Decoded, HeldOut
+from l2s.training.versions import Version, copied
+
+Pending = Callable[[], list[ChunkResult]]
+"""Waits for a batch's results, which come in the order of its jobs."""
+
+
+class Pool(Protocol):
+    def submit(self, jobs: Sequence[Job], version: Version) -> Pending:
+        """Start a batch. Later updates do not change its results."""
+
+    def drop(self) -> None:
+        """The batches that are pending are no longer wanted."""
+
+    def decode(self, dev: HeldOut, version: Version) -> list[Decoded]:
+        """Each of `dev.parts`."""
+
+
+@dataclass(frozen=True)
+class InProcess:
+    """An actor holds one too, so both do a chunk in the same way."""
+
+    collector: Collector
+    policy: Policy  # the one that learns; under `local_steps`, chunks take their steps on a copy
+    objective: Objective
+
+    def submit(self, jobs: Sequence[Job], version: Version) -> Pending:
+        results = [self.work(job, version) for job in jobs]
+        return lambda: results
+
+    def drop(self) -> None:
+        pass
+
+    def decode(self, dev: HeldOut, version: Version) -> list[Decoded]:
+        return [dev.decode(Predictor(dev.task, version.ensemble), rows) for rows in dev.parts]
+
+    def work(self, job: Job, version: Version) -> ChunkResult:
+        result = self.collector.work(job, version.ensemble)
+        if not version.start:
+            return result
+        rng, (first, last) = (
+            stream("steps", self.collector.teacher.seed, job.epoch, int(job.ids[0])),
+            job.done,
+        )
+        taken = self._copy.take(version.start, result.prepared, lambda at: first + at * (last - first), rng)
+        return replace(result, prepared=taken)
+
+    @cached_property
+    def _copy(self) -> LocalSteps:
+        return self.policy.with_weights(copied(self.policy.weights())).learner(self.objective)._local_steps()
