@@ -251,6 +251,10 @@ class Task(ABC):
         inputs = [example.input for example in self._as_examples(self.read(path, reading))]
         yield Batch(inputs, lambda outputs: "".join(map(self.format, inputs, outputs)))
 
+    def _accept_raw(self, value: Any) -> Any:
+        """As `accept`, under `--raw`."""
+        return self.accept(value)
+
     _former_options: Mapping[str, Any] = {}
     """The values under which a run that is older than these options is resumed."""
 

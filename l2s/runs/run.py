@@ -182,7 +182,8 @@ class Run:
             raise UserError("Give a list of inputs, even if there is only one.")
         task = self._predictor.task
         items = listed(task, inputs, self._reading(labelled=False, raw=raw))
-        return [task.accept(item.input if type(item) is Example else item) for item in items]
+        accept = task._accept_raw if raw else task.accept
+        return [accept(item.input if type(item) is Example else item) for item in items]
 
     def _decoding(self, decoding: Mapping[str, Any]) -> Predictor:
         return (

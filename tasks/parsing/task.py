@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
@@ -16,13 +16,17 @@ from l2s.core.records import Records
 from l2s.core.space import Reference
 from l2s.core.streaming import Batch, batches
 from l2s.core.task import LINEAR, NEURAL, Example, Task
+from l2s.decoding.base import Predicts
 from l2s.files import conllu
 from l2s.files.blocks import composed
-from l2s.tasks import toy_language
+from l2s.tasks import raw_text, toy_language
 from l2s.tasks.parsing import features, trees
 from l2s.tasks.parsing.gold import REFERENCES, WrongHeads
 from l2s.tasks.parsing.space import Encoded, ParseSpace
 from l2s.tasks.parsing.trees import Sentence, Tree
+
+if TYPE_CHECKING:
+    from l2s.policies.predictor import Predictor
 
 
 @dataclass(frozen=True)
@@ -30,6 +34,7 @@ class ParsingOptions:
     # A tagger's output has no XPOS or features, and the parser must do well on it too.
     upos_only: Share = 0.1  # the fraction of training sentences that show only their UPOS tags
     tag: bool = False  # read only the words, and predict UPOS tags too; the default with a pretrained encoder
+    language: str | None = None  # whose rules tokenise --raw text, as a code of spaCy's such as de
 
 
 class Parsing(Task):
@@ -37,6 +42,7 @@ class Parsing(Task):
 
     options: ParsingOptions = ParsingOptions()
     fixed_options = ("tag",)
+    prediction_options = ("language",)
     augments = True
 
     def make_space(self, inputs: Sequence[Encoded]) -> ParseSpace:
@@ -110,6 +116,7 @@ class Parsing(Task):
         if self.options.tag:
             tags = sorted({arc[2] for example in examples for arc in example.target} - {"_"})
             fitted["tags"] = [*dict.fromkeys([*self.fitted.get("tags", []), *tags])] or ["_"]
+            fitted |= raw_text.fitted_language(example.input.words for example in examples)
         return fitted
 
     def remarks(self, examples: Sequence[Example]) -> Sequence[str]:
@@ -149,7 +156,21 @@ class Parsing(Task):
             del scores["las"]
         return scores | (trees.tag_scores(outputs, targets) if self.options.tag else {})
 
-    def json_fields(self, input: Sentence, output: Tree) -> dict[str, Any]:
+    def wrap_predictor(self, predictor: "Predictor", raw: bool) -> Predicts:
+        if not raw:
+            return predictor
+        if not self.options.tag:
+            raise UserError(
+                "This parser reads tags, and ordinary text has none. Pipe a tagger's --raw output into it, "
+                "or train one with --encoder or --set tag=true."
+            )
+        return raw_text.RawPredictor(
+            predictor, self.options.language, lambda found: (raw_text.as_conllu(found, trees.as_columns), {})
+        )
+
+    def json_fields(self, input: Sentence | str, output: Tree) -> dict[str, Any]:
+        if isinstance(input, str):
+            return super().json_fields(input, output)
         return {
             "input": input.words if self.options.tag else list(zip(*input, strict=True)),
             "output": output,
@@ -159,7 +180,12 @@ class Parsing(Task):
         return list(trees.table_examples(records, reading))
 
     def _input_batches(self, path: Path, reading: Reading) -> Iterator[Batch]:
+        if reading.raw:
+            return batches(raw_text.paragraphs(path, reading, raw_text.numbered_by_line), path)
         return batches(trees.read_pieces(path, reading, self.options.tag), path)
+
+    def _accept_raw(self, value: Any) -> str:
+        return raw_text.require_text(value)
 
     @cached_property
     def _ids(self) -> dict[str, int]:

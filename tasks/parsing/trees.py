@@ -97,10 +97,11 @@ def read_pieces(path: Path, reading: Reading, tags: bool) -> Iterator[Piece]:
             logging.getLogger("l2s").warning(message, place(path, block.numbers[0]))
         return sentence
 
-    def as_columns(tree: Tree) -> dict[int, Sequence[object]]:
-        return dict(zip((conllu.HEAD, conllu.DEPREL, conllu.UPOS), zip(*tree, strict=True), strict=False))
-
     return conllu.pieces(path, reading.lines(path), reading, as_input, as_columns)
+
+
+def as_columns(tree: Tree) -> dict[int, Sequence[object]]:
+    return dict(zip((conllu.HEAD, conllu.DEPREL, conllu.UPOS), zip(*tree, strict=True), strict=False))
 
 
 def find_fault(heads: Sequence[int | str]) -> tuple[int, str] | None:

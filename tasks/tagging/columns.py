@@ -118,7 +118,9 @@ class ColumnFile:
                 or self.table.repeats_header(row)
                 or (not words and self._comments.is_one(row.text, cells))
             ):
-                yield from [words, row] if words else [row]
+                if words:
+                    yield words
+                yield row
                 words = []
                 continue
             if (self._sentence_ids or self._positions) and len(cells) == self.width:
@@ -283,7 +285,8 @@ class ColumnFile:
             return index, True
         if self.table.header or (width == self.word + 1 and (width == 1 or self._is_index(0))):
             return width, False
-        if width in trained and self.word != (index := self._numbered_tags(width)) < width:
+        index = self._numbered_tags(width)
+        if width in trained and self.word != index < width:
             if self.table.dialect.delimiter == "\t" or self._known_share(index) or "_" in self._values(index):
                 return index, True
             if "word" not in self._places:

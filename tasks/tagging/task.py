@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
@@ -15,14 +15,18 @@ from l2s.core.reading import Reading
 from l2s.core.records import Records
 from l2s.core.streaming import Batch, batches
 from l2s.core.task import LINEAR, NEURAL, Example, Task
+from l2s.decoding.base import Predicts
 from l2s.files import conllu
 from l2s.files.blocks import as_given, composed
-from l2s.tasks import toy_language
-from l2s.tasks.tagging import entities, features
+from l2s.tasks import raw_text, toy_language
+from l2s.tasks.tagging import entities, features, raw
 from l2s.tasks.tagging.columns import Sentence
 from l2s.tasks.tagging.files import TagReader
 from l2s.tasks.tagging.schemes import Scheme, find_scheme
 from l2s.tasks.tagging.space import Encoded, Gold, TagSpace
+
+if TYPE_CHECKING:
+    from l2s.policies.predictor import Predictor
 
 
 @dataclass(frozen=True)
@@ -30,13 +34,14 @@ class TaggingOptions:
     column: str | int | None = None  # the column of the tags: by default upos in CoNLL-U, and else the last
     tag_names: str | list[str] | None = None  # the names of tags that are numbers, as in O,B-PER,I-PER
     schemes: bool = True  # read BIOES, BILOU and other spellings of BIO as entities, not as plain tags
+    language: str | None = None  # whose rules tokenise --raw text, as a code of spaCy's such as de
 
 
 class Tagging(Task):
     """Tag each word: parts of speech, named entities and the like."""
 
     options: TaggingOptions = TaggingOptions()
-    prediction_options = ("tag_names",)
+    prediction_options = ("tag_names", "language")
     _former_options: Mapping[str, Any] = {"schemes": False}
 
     def make_space(self, inputs: Sequence[Encoded]) -> TagSpace:
@@ -99,6 +104,7 @@ class Tagging(Task):
             "bio": bool(scheme),
             "columns": sorted(widths),
             "scheme": scheme and asdict(scheme),
+            **raw_text.fitted_language(example.input.words for example in examples),
         }
 
     def _find_scheme(self, targets: Sequence[Sequence[str]], counts: Counter[str]) -> Scheme | None:
@@ -139,15 +145,31 @@ class Tagging(Task):
         scores = entities.entity_scores(outputs, targets) if self.fitted["bio"] else {}
         return scores | {"accuracy": 100 * sum(right) / max(len(right), 1)}
 
-    def json_fields(self, input: Sentence, output: Sequence[str]) -> dict[str, Any]:
+    def wrap_predictor(self, predictor: "Predictor", raw: bool) -> Predicts:
+        return (
+            raw_text.RawPredictor(predictor, self.options.language, self._raw.combined) if raw else predictor
+        )
+
+    def json_fields(self, input: Sentence | str, output: Sequence[str]) -> dict[str, Any]:
         """Entities have offsets into their input, so there it is one string."""
+        if isinstance(input, str):
+            return super().json_fields(input, output)
         words = as_given(input.words)
         if self.fitted["bio"]:
             return {"input": " ".join(words), "words": words, "output": output}
         return {"input": words, "output": output}
 
     def _input_batches(self, path: Path, reading: Reading) -> Iterator[Batch]:
+        if reading.raw:
+            return batches(raw_text.paragraphs(path, reading, self._raw.written), path)
         return batches(self._reader(reading).pieces(path), path)
+
+    def _accept_raw(self, value: Any) -> str:
+        return raw_text.require_text(value)
+
+    @property
+    def _raw(self) -> raw.Entities | raw.Tags:
+        return raw.Entities() if self.fitted["bio"] else raw.Tags.of(self.fitted["tags"], self.options.column)
 
     def _read_table(self, records: Records, reading: Reading) -> list[Example]:
         return self._reader(reading).table(records)
