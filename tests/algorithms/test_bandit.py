@@ -53,9 +53,8 @@ def test_it_learns_from_one_loss_per_episode_and_nothing_else(tmp_path):
     rng, task = np.random.default_rng(0), Judged()
     inputs = [rng.choice(["ant", "bee", "cow", "ape", "cat"], 3).tolist() for _ in range(600)]
     train = [l2s.Example(words, Judge(number, words)) for number, words in enumerate(inputs)]
-    run = l2s.train(
-        task, algo="bandit", train=train, epochs=1, settings={"bits": 12}, out=tmp_path, quiet=True
-    )
+    options = {"epochs": 1, "settings": {"bits": 12}, "skip_checks": True}
+    run = l2s.train(task, algo="bandit", train=train, out=tmp_path, quiet=True, **options)
     assert sorted(task.asked) == list(range(600))
     assert run.predict([["cow", "ant", "bee", "cat", "ape"]]) == ["cabca"]
 

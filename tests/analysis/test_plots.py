@@ -12,7 +12,8 @@ def test_a_heat_map_is_coloured_by_the_means_and_labelled_with_them(coins_grid):
     axes = analysis.heat_map(coins_grid, "train_cpu_s").axes[0]
     mean = coins_grid.query("beta == 0.8")["train_cpu_s"].mean()
     assert axes.collections[0].get_array()[1, 1] == pytest.approx(mean)
-    assert float(axes.texts[6].get_text()) == pytest.approx(mean, rel=0.01)
+    (label,) = (text.get_text() for text in axes.texts if text.get_position() == (1.5, 1.38))
+    assert float(label) == pytest.approx(mean, rel=0.01)
 
 
 @pytest.mark.parametrize(("direction", "best"), [("min", 1), ("max", 2)])

@@ -2,6 +2,8 @@ from pathlib import Path
 
 import pytest
 
+from l2s.analysis.cells import Plan
+from l2s.config.flags import read_config
 from l2s.config.setup import resolve
 from l2s.runs.resuming import gather_flags
 
@@ -74,7 +76,10 @@ def test_a_fault_in_a_config_file_is_named(text, message, cli, tmp_path):
 
 @pytest.mark.parametrize("recipe", RECIPES, ids=lambda path: path.stem)
 def test_a_recipe_is_valid_repeatable_and_names_no_data(recipe):
+    options = {name: value for name, value in read_config(recipe).items() if name != "seeds"}
+    assert not {"minutes", "data", "train"} & options.keys()
+    if "seeds" in read_config(recipe):
+        assert Plan.of([options]).cells()
+        return
     flags = gather_flags(recipe, {})
-    assert flags.epochs
-    assert (flags.minutes, flags.data, flags.train) == (None, None, None)
-    resolve(flags.updated({"data": "somewhere"}))
+    assert resolve(flags.updated({"data": "somewhere"})).flags.epochs

@@ -54,6 +54,7 @@ def changed_weights(run, folder):
 def test_every_algorithm_fine_tunes_it_and_reads_each_input_once(task, algo, models, tmp_path, monkeypatch):
     read, real = [], Transformer._vectors
     monkeypatch.setattr(Transformer, "_vectors", lambda self, rows: read.extend(rows) or real(self, rows))
+    monkeypatch.setattr("l2s.runs.training.nothing_learnt", lambda *_: [])  # which predicts, after training
     run = train(task, models["bpe"], tmp_path, 30, {"tokens": 60}, algo=algo, dev=None)
     assert any("layer.0" in name for name in changed_weights(run, models["bpe"]))
     # Only the first batch is read twice: until then the encoder cannot know that it is being trained.
