@@ -1,4 +1,4 @@
-"""The tables of the speed and scaling benchmarks.
+"""The tables of the speed benchmark.
 
 python -m benchmarks.speed_tables writes those of benchmarks/results/ into docs/results/speed.md.
 """
@@ -14,7 +14,6 @@ ROOT = Path(__file__).resolve().parents[1]
 RESULTS = ROOT / "benchmarks" / "results"
 PAGE = ROOT / "docs" / "results" / "speed.md"
 TASKS = ("tagging", "parsing")
-PROJECTED = (16, 64)
 
 Figures = dict[str, Any]
 Row = Sequence[object]
@@ -156,70 +155,10 @@ def _techniques(results: Figures) -> Iterator[Row]:
         yield [name if cells[1] else f"{name} ({results['few']} sentences)", *cells]
 
 
-def projection(costs: Figures, cores: int, chunks: int) -> float:
-    """The speed-up of a pass with that many chunks to a batch, from the seconds that each part takes."""
-    serial = chunks * (costs["update"] + costs["rest"])
-    shared = -(-chunks // cores) * costs["on actor"] + chunks * costs["dispatch"] + costs["broadcast"]
-    speedup: float = (chunks * costs["in process"] + serial) / (shared + serial)
-    return speedup
-
-
-def scaling_tables(results: Figures) -> dict[str, str]:
-    cases = list(results.values())
-    costs = [case["costs"] for case in cases]
-    measured = [
-        ["states costed per second, in process", *(f"{case['states_per_s'][0]:,.0f}" for case in cases)],
-        ["states costed per second, two actors", *(f"{case['states_per_s'][1]:,.0f}" for case in cases)],
-        ["speed-up in costing states", *(times(case["costing_ratios"]) for case in cases)],
-        ["speed-up of the whole pass", *(times(case["pass_ratios"]) for case in cases)],
-        ["examples in a batch / in a chunk", *(f"{case['batch']} / {case['chunk']}" for case in cases)],
-        ["weights, MB", *(rounded(case["weights_mb"]) for case in cases)],
-    ]
-    parts = {
-        "in process": "costing a chunk in process",
-        "on actor": "costing a chunk on an actor",
-        "update": "update, per chunk",
-        "dispatch": "sending a chunk and receiving its result",
-        "rest": "dev scores and checkpoint, per chunk",
-        "broadcast": "storing the weights, per batch",
-    }
-    measured += [
-        [f"{name}, CPU-ms", *(rounded(1000 * one[part]) for one in costs)] for part, name in parts.items()
-    ]
-    projected = [
-        [
-            f"{cores} cores, the batch above",
-            *(
-                rounded(projection(case["costs"], cores, -(-case["batch"] // case["chunk"])))
-                for case in cases
-            ),
-        ]
-        for cores in PROJECTED[:1]
-    ]
-    projected += [
-        [
-            f"{cores} cores, {cores} chunks to a batch",
-            *(rounded(projection(one, cores, cores)) for one in costs),
-        ]
-        for cores in PROJECTED
-    ]
-    projected += [
-        ["any number of cores", *(rounded(projection(one, 10**6, 10**6)) for one in costs)],
-        [
-            "largest serial part",
-            *(parts[max(("update", "dispatch", "rest"), key=one.get)].split(",")[0] for one in costs),
-        ],
-    ]
-    return {
-        "two actors": table(["measured", *results], measured),
-        "projection": table(["projected speed-up of a pass", *results], projected),
-    }
-
-
 def main() -> None:
-    speed, scaling = (json.loads((RESULTS / name).read_text()) for name in ("speed.json", "scaling.json"))
+    speed = json.loads((RESULTS / "speed.json").read_text())
     page = PAGE.read_text("utf-8")
-    for name, text in (speed_tables(speed) | scaling_tables(scaling)).items():
+    for name, text in speed_tables(speed).items():
         page, count = re.subn(rf"(<!-- table: {name} -->\n\n)(\|.*\n)*", rf"\g<1>{text}", page)
         assert count == 1, f"{PAGE} has no place for the table {name!r}"
     PAGE.write_text(page, "utf-8")

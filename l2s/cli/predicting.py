@@ -46,6 +46,7 @@ def predict(
     encoder: flags.Encoder = None,
     settings: flags.Settings = None,
     device: flags.Device = None,
+    workers: flags.Workers = None,
 ) -> None:
     """Predict with a trained run, in the input's own format."""
     loaded, decoding = _opened(locals())
@@ -61,7 +62,9 @@ def predict(
         )
     if out and out.exists() and file.exists() and out.samefile(file):
         raise UserError(f"--out {out} would overwrite the input.")
-    with loaded._threads():
+    if trace and workers:
+        raise UserError("--trace runs in one process, so --workers does not apply.")
+    with loaded._threads(), loaded._on_actors(workers):
         if trace:
             write((trace_lines(steps) + "\n" for steps in loaded._trace_file(file, decoding)), out)
         elif format not in (None, "jsonl"):
@@ -92,12 +95,14 @@ def evaluate(
     encoder: flags.Encoder = None,
     settings: flags.Settings = None,
     device: flags.Device = None,
+    workers: flags.Workers = None,
     as_json: flags.Json = False,
 ) -> None:
     """Score a trained run on a labelled file."""
     loaded, decoding = _opened(locals())
     reading = loaded._reading(labelled=True, skip_bad=skip_bad)
-    scores, tables = loaded._evaluate(file, reading, decoding, 10 if errors and top is None else top)
+    with loaded._on_actors(workers):
+        scores, tables = loaded._evaluate(file, reading, decoding, 10 if errors and top is None else top)
     if reading.skipped:
         from l2s.core.reading import left_out
 

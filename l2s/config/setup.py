@@ -119,7 +119,7 @@ class Setup:
         if not getattr(self.policy.options, "scale_costs", True):
             shared["scale_costs"] = "the policy's own scale_costs is off"
         if not self.policy.kind._steps_locally(self.policy.options):
-            shared["local_steps"] = f"the {self.flags.policy} policy has weights that are no network's"
+            shared["local_steps"] = "it is for a network alone, without a linear model beside it (linear=0)"
         own = dict(task.unused_options())
         if self.flags.data is not None or self.flags.train is not None:
             own |= dict.fromkeys(task.generator_options, "no examples are generated for a run with data")

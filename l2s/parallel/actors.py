@@ -138,6 +138,7 @@ class ActorPool:
         self._kind: Any = ray.remote(**reserved)(Worker)
         self._actors: dict[str, _Actor] = {}
         self._waiting: deque[Call] = deque()
+        self.cpu_s = 0.0  # of all calls so far
         self.depth = 1
         """How many calls an actor is given at a time. With two, it need not wait for the next."""
 
@@ -220,6 +221,7 @@ class ActorPool:
         self._assign()
         if call:
             call.outcome = Outcome(call.number, pickle.loads(answer[0]), actor.name, *answer[1:])
+            self.cpu_s += call.outcome.cpu_s
         return call.outcome if call else None
 
     def _replace(self, actor: _Actor, call: Call | None, error: RayError) -> Outcome | None:

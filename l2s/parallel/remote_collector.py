@@ -40,6 +40,27 @@ class _Design:
         return self.spec.build(task, self.fitted, 0, device)
 
 
+class PackedEnsemble(NamedTuple):
+    """A trained policy as it is sent to actors."""
+
+    design: _Design
+    weights: list[Weights]
+    shares: Sequence[float]
+
+    @staticmethod
+    def of(ensemble: Ensemble) -> "PackedEnsemble":
+        members = ensemble.members
+        return PackedEnsemble(_Design.of(members[0]), [one.weights() for one in members], ensemble.shares)
+
+    @property
+    def bytes(self) -> int:
+        return sum(array.nbytes for weights in self.weights for array in weights.values())
+
+    def build(self, task: Task, threads: int, device: str) -> Ensemble:
+        untrained = self.design.build(task, threads, device)
+        return Ensemble(list(map(untrained.with_weights, self.weights)), self.shares)
+
+
 class Recipe(NamedTuple):
     """How an actor comes by the weights of one snapshot, from the next `pieces` arguments of its call."""
 
@@ -59,8 +80,7 @@ class RemoteCollector:
         self._task, source = collector.teacher.task._having(), collector.teacher.source
         self._teaching = None
         if isinstance(source, Predictor):
-            members, shares, source = source.ensemble.members, source.ensemble.shares, None
-            self._teaching = _Design.of(members[0]), [member.weights() for member in members], shares
+            self._teaching, source = PackedEnsemble.of(source.ensemble), None
         self._bare = replace(collector, teacher=replace(collector.teacher, task=self._task, source=source))
         self._dev = copy.copy(dev)
         if self._dev:
@@ -79,9 +99,7 @@ class RemoteCollector:
     def _collector(self) -> Collector:
         if not self._teaching:
             return self._bare
-        design, weights, shares = self._teaching
-        untrained = design.build(self._task, self._threads, self._device)
-        ensemble = Ensemble(list(map(untrained.with_weights, weights)), shares)
+        ensemble = self._teaching.build(self._task, self._threads, self._device)
         return replace(
             self._bare, teacher=replace(self._bare.teacher, source=Predictor(self._task, ensemble))
         )

@@ -47,6 +47,7 @@ class Watch:
         result = _whole(getattr(self._original, hook)(*arguments))
         for name, text in before.items():
             if as_text(values[name]) != text:
+                self._calls.clear()  # their arguments may be what has changed
                 cause = f"changed its {name}, which was {text:.200}. Make a new value instead."
                 raise SilentFault(str(failure(hook, WrongResult(cause), arguments)))
         if count <= _REPLAYED:

@@ -11,7 +11,7 @@ from l2s.core.arrays import Floats, Ints
 from l2s.core.memory import exhausted, out_of_memory
 from l2s.core.registry import is_built_in
 from l2s.core.scorer import Scorer
-from l2s.core.space import Agent, ListedSpace, Paths, Space
+from l2s.core.space import Agent, ListedSpace, Loss, Paths, Space
 from l2s.core.task import Task
 from l2s.core.text import as_text
 from l2s.core.trajectory import Step, Trajectory
@@ -129,14 +129,18 @@ class Predictor:
         totals = np.bincount(paths.path, log_probs, len(paths.ends)).astype(float).tolist()
         confidences = scorers[0].confidences(paths.states, paths.actions, log_probs)
         outputs, annotations = space.outputs(paths), space.annotations(paths, confidences)
-        found: dict[int, dict[str, Prediction]] = {}
-        for path, example in enumerate(paths.ends.example.tolist()):
-            if len(distinct := found.setdefault(example, {})) < (n_best or 1):
-                loss = None if losses is None else float(losses[path])
-                prediction = Prediction(outputs[path], totals[path], loss, annotations[path])
-                distinct.setdefault(as_text(outputs[path]) if n_best else "", prediction)
-        ranked = (list(distinct.values()) for distinct in found.values())
+        known = [None] * len(outputs) if losses is None else losses.astype(float).tolist()
+        ranked = (
+            [Prediction(outputs[path], totals[path], known[path], annotations[path]) for path in own]
+            for own in _distinct(paths, outputs, n_best or 1)
+        )
         return [replace(best[0], alternatives=best) if n_best else best[0] for best in ranked]
+
+    def _least_loss(self, space: Space, loss: Loss, n_best: int) -> Paths:
+        """Of each input's n best outputs, the one that loses least."""
+        paths = self._ranked(space, self.bind(space), True, True).paths
+        losses, ranked = path_losses(loss, paths), _distinct(paths, space.outputs(paths), n_best)
+        return paths.take(np.array([min(own, key=losses.__getitem__) for own in ranked]))
 
     def _trace(self, space: Space) -> list[Trajectory]:
         paths = self._ranked(space, scorers := self.bind(space)).paths
@@ -146,6 +150,15 @@ class Predictor:
             steps = list(map(Step, space.describe(states), space.name(states, paths.actions), confidences))
         spans = zip(paths.starts, paths.starts[1:], space.describe(paths.ends), strict=False)
         return [Trajectory(steps[first:last], end) for first, last, end in spans]
+
+
+def _distinct(ranked: Paths, outputs: Sequence[Any], most: int) -> list[list[int]]:
+    """For each input, its first paths with different outputs."""
+    found: dict[int, dict[str, int]] = {}
+    for path, example in enumerate(ranked.ends.example.tolist()):
+        if len(distinct := found.setdefault(example, {})) < most:
+            distinct.setdefault(as_text(outputs[path]) if most > 1 else "", path)
+    return [list(distinct.values()) for distinct in found.values()]
 
 
 def in_batches(

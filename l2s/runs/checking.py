@@ -16,14 +16,16 @@ from l2s.runs.quick_checks import unseeded, watched_trial
 from l2s.training.collector import Collector
 from l2s.training.scoring import HeldOut
 
-_OPTIONS = ("policy", "reference", "settings", "data", "train", "limit", "skip_bad", "seed")
+_OPTIONS = ("policy", "reference", "settings", "data", "train", "limit", "columns", "skip_bad", "seed")
 _EXAMPLES = 16
 
 
 def check(task: Any, **options: Any) -> dict[str, Any]:
     """Try a task on `limit` of its training examples. The first fault raises `UserError`.
 
-    The options are these of `train`: policy, reference, settings, data, train, limit, skip_bad and seed.
+    The options are these of `train`: policy, reference, settings, data, train, limit, columns, skip_bad
+    and seed.
+
     The result has the number of `examples`, the mean `random_loss` and `reference_loss`, the number of
     `deviations` tried from the reference's paths, and `beaten`, the percentage of examples on which one of
     them did better. `compared` counts, for each optional hook in use, the states in which it was tested.

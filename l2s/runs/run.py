@@ -24,7 +24,7 @@ from l2s.files.store import Store
 from l2s.policies.predictor import Predictor
 from l2s.runs.data import listed, load_examples
 from l2s.runs.fingerprints import warn_of_changes
-from l2s.training.scoring import HeldOut, Scores
+from l2s.training.scoring import HeldOut, Scores, outputs_of
 
 _T = TypeVar("_T")
 
@@ -119,7 +119,13 @@ class Run:
         reading._tables.require_applied()
         held_out = HeldOut(predictor.task, examples)
         with self._threads():
-            scores, outputs = held_out.score(predictor)
+            if shared := getattr(predictor, "decoded", None):  # on actors
+                scores, outputs = (
+                    held_out.scores(predictor.task, parts := shared(examples)),
+                    outputs_of(parts),
+                )
+            else:
+                scores, outputs = held_out.score(predictor)
             scores |= held_out.oracle(predictor, n_best) if n_best else {}
         tables = predictor.task.error_tables(examples, outputs, top) if top else {}
         return scores, tables
@@ -195,6 +201,22 @@ class Run:
     def _threads(self) -> AbstractContextManager[None]:
         """A run computes with as many threads as it was trained with."""
         return self._predictor.ensemble.members[-1]._using_threads(self._record["threads"])
+
+    @contextmanager
+    def _on_actors(self, workers: int | None) -> Iterator[None]:
+        if workers is None:
+            yield
+            return
+        if workers < 1:
+            raise UserError(f"--workers must be at least 1, not {workers}.")
+        from l2s.parallel.predicting import on_actors
+
+        alone = self._predictor
+        try:
+            with on_actors(alone, workers, self._record["threads"], self._device) as self._predictor:
+                yield
+        finally:
+            self._predictor = alone
 
     @cached_property
     def _predictor(self) -> Predictor:

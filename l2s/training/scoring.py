@@ -27,13 +27,22 @@ class Decoded(NamedTuple):
     losses: list[float]  # in any order; empty unless the loss is a metric
 
 
+def outputs_of(parts: Sequence[Decoded]) -> list[Any]:
+    """In the order of the examples, all of which the parts hold."""
+    outputs = {row: out for part in parts for row, out in zip(part.rows.tolist(), part.outputs, strict=True)}
+    return [outputs[row] for row in range(len(outputs))]
+
+
 class HeldOut:
     """Examples that are encoded once, however often they are scored."""
 
     def __init__(self, task: Task, examples: Sequence[Example]) -> None:
         self.task, self.examples = task, examples
         self.inputs = [example.input for example in examples]
-        self.encoded = task.encode(self.inputs)
+
+    @cached_property
+    def encoded(self) -> Sequence[Any]:
+        return self.task.encode(self.inputs)
 
     def score(self, predictor: Predictor) -> tuple[Scores, list[Any]]:
         """The policy's scores and outputs."""
@@ -53,11 +62,8 @@ class HeldOut:
 
     def scores(self, task: Task, parts: Sequence[Decoded]) -> Scores:
         """Of parts that hold every example."""
-        outputs = {
-            row: out for part in parts for row, out in zip(part.rows.tolist(), part.outputs, strict=True)
-        }
         losses = [loss for part in parts for loss in part.losses]
-        metrics = self._metrics(task, [outputs[row] for row in range(len(outputs))])
+        metrics = self._metrics(task, outputs_of(parts))
         return ({"loss": float(np.mean(losses))} if losses else {}) | metrics
 
     def score_reference(self, make: Callable[[Space, Sequence[Any], Ints], Reference]) -> Scores:
@@ -77,14 +83,21 @@ class HeldOut:
         """The scores if each example gets that of its n best outputs which is best by the first metric."""
         task, outputs = predictor.task, []
         metric, direction = next(iter(task.metric_directions().items()))
+        if metric == "loss":
+
+            def best(space: Space, rows: Ints) -> Paths:
+                return predictor._least_loss(space, task.make_loss(space, self._targets(rows)), n_best)
+
+            scores = self.scores(task, [self._decoded(task, np.arange(len(self.inputs)), best, predictor)])
+            return {f"oracle_{name}": value for name, value in scores.items()}
         for example, prediction in zip(
             self.examples, predictor.predictions(self.inputs, n_best), strict=True
         ):
             candidates = [alternative.output for alternative in prediction.alternatives]
-            scores = [task.metrics([example], [output]).get(metric) for output in candidates]
-            if None in scores:
+            own = [task.metrics([example], [output]).get(metric) for output in candidates]
+            if None in own:
                 raise UserError(f"Scoring n-best lists needs {metric!r} among the task's `metrics`.")
-            outputs.append(candidates[(np.argmax if direction == "max" else np.argmin)(np.array(scores))])
+            outputs.append(candidates[(np.argmax if direction == "max" else np.argmin)(np.array(own))])
         return {f"oracle_{name}": value for name, value in self._metrics(task, outputs).items()}
 
     def baselines(self) -> dict[str, Scores]:

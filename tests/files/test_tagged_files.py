@@ -69,7 +69,7 @@ FORMS = {
     "header.csv": "word,tag\n" + lines("{q},{t}", after=",\n"),
     "header.tsv": "Token\tLabel\n" + lines("{w}\t{t}"),
     "title.csv": "Our corpus,\n\nword,tag\n" + lines("{q},{t}"),
-    "other order.csv": "ner;token;id\n" + lines("{t};{q};{n}"),
+    "other order.csv": "ner;token;id\n" + lines("{t};{q};{n}").replace('","', ","),
     "kaggle.csv": "Sentence #,Word,POS,Tag\n" + lines("{first},{q},X,{t}", after=""),
     "unnamed ids.csv": "id,word,tag\n" + lines("{s},{q},{t}", after=""),
     "pandas.csv": WORDS.to_csv(),

@@ -36,7 +36,7 @@ def train(cluster, tmp_path):
 
 def test_a_torch_policy_taught_by_a_run_learns_the_same_weights_on_actors(train):
     sizes = {"width": 8, "layers": 1, "embedding": 8, "hidden": 8, "batch": 12, "chunk": 4}
-    sizes |= {"lag": 1, "local_steps": True}
+    sizes |= {"lag": 1, "local_steps": True, "linear": 0}
     options = {"policy": "neural", "limit": 36, "epochs": 1, "settings": sizes}
     options["reference"] = train("tagging", **options).path
     alone, shared = train("tagging", **options), train("tagging", 2, **options)
@@ -45,6 +45,20 @@ def test_a_torch_policy_taught_by_a_run_learns_the_same_weights_on_actors(train)
     assert passes(shared.path)[0]["dev"] == passes(alone.path)[0]["dev"]
     chunks = passes(shared.path)[0]["chunks"]
     assert list(chunks) == ["actor-1", "actor-2"] and sum(chunks.values()) == 9
+
+
+@pytest.mark.parametrize("flags", [[], ["--samples", "3", "--n-best", "2"]])
+def test_predict_and_eval_give_the_same_on_actors(flags, train, cluster, plugin, cli, tmp_path):
+    run, file = train(plugin, epochs=1), tmp_path / "inputs.jsonl"
+    rows = ([number >> bit & 1 for bit in range(1 + number % 5)] for number in range(11))
+    file.write_text("".join(f'{{"input": {row}, "target": {row[::-1]}}}\n' for row in rows))
+    with ray.init(cluster.address, log_to_driver=False):
+        for command in ("predict", "eval"):
+            alone, shared = (
+                cli(command, run.path, file, "--task", plugin, *flags, *workers)
+                for workers in ([], ["--workers", 2])
+            )
+            assert (shared.returncode, shared.stdout) == (0, alone.stdout), shared.stderr
 
 
 def test_searn_stores_the_data_and_each_classifier_once(train, plugin, monkeypatch, capfd):

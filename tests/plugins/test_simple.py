@@ -50,7 +50,7 @@ def test_shortcuts_save_evaluations_and_change_no_weight():
 
 
 def test_a_prediction_does_not_depend_on_the_rest_of_its_batch():
-    run = train(varied(Sorting, action_features=lambda *_: ["all tie"]), epochs=1)
+    run = train(varied(Sorting, action_features=lambda *_: ["all tie"]), epochs=1, skip_checks=True)
     inputs = [[30, 4, 100], [100, 30, 7, 4], [7, 30]]
     assert run.trace(inputs) == [run.trace([numbers])[0] for numbers in inputs]
 
@@ -155,3 +155,16 @@ def in_place(self, digits, state, action):
 def test_a_mistake_in_a_hook_is_named_in_training(hooks, message):
     with pytest.raises(l2s.UserError, match=message):
         train(varied(Parity, **hooks))
+
+
+def test_the_oracle_of_a_task_with_only_a_loss_takes_the_least_of_the_n_best():
+    run = train(Parity, epochs=1)
+    examples = [([1, 2], ["even", "even"]), ([3], ["even"])]  # wrong targets, which no policy would hit
+    for n_best in (1, 2, 4):
+        lists = run.predict([digits for digits, _ in examples], beam=4, n_best=n_best)
+        least = [
+            min(Parity().loss(x, y, target) for y in own)
+            for (x, target), own in zip(examples, lists, strict=True)
+        ]
+        assert run.evaluate(examples, beam=4, n_best=n_best)["oracle_loss"] == pytest.approx(sum(least) / 2)
+    assert least == [0, 0] and run.evaluate(examples)["loss"] > 0

@@ -125,7 +125,7 @@ def raising(error):
 @pytest.mark.parametrize(
     ("method", "settings", "message"),
     [
-        ("objective", {}, r"in training. Start a new run with --set and a lower chunk \(now 16\)\.$"),
+        ("objective", {}, r"in training. Start a new run with --set and a lower chunk \(now 32\)\.$"),
         ("bind", {"tokens": 90}, r"in training. .* a lower tokens \(now 90\)\.$"),
         ("build", {}, r"for the model. .* a lower width \(now 16\) or hidden \(now 16\)"),
     ],

@@ -22,7 +22,7 @@ from tests.runs.test_resuming import EXAMPLES, on_call, outcome
 from tests.samples import TINY_NETWORK
 
 LINEAR = {"bits": 12, "batch": 8, "chunk": 4}
-NEURAL = {**TINY_NETWORK, "batch": 8, "chunk": 4}
+NEURAL = {**TINY_NETWORK, "linear": 0, "batch": 8, "chunk": 4}
 
 
 def train(out, settings, **options):
@@ -85,9 +85,14 @@ def test_the_local_steps_of_a_lone_chunk_are_the_ordinary_update(tmp_path, monke
 
 @pytest.mark.parametrize("settings", [LINEAR, NEURAL | {"linear": 0.5}])
 def test_local_steps_need_a_network_alone(settings, tmp_path):
-    with pytest.raises(l2s.UserError, match=r"local_steps does not apply: the \w+ policy has weights that"):
+    with pytest.raises(l2s.UserError, match=r"local_steps does not apply: it is for a network alone"):
         train(tmp_path / "run", settings | {"local_steps": True})
     assert not (tmp_path / "run").exists()
+
+
+def test_the_editor_s_linear_model_rules_out_local_steps(tmp_path):
+    with pytest.raises(l2s.UserError, match="it is for a network alone"):
+        l2s.train(train=[("teh cat", "the cat")], settings={"local_steps": True}, out=tmp_path)
 
 
 def test_in_process_the_weights_are_not_read_for_each_batch(tmp_path, monkeypatch):

@@ -78,6 +78,10 @@ class ParallelEditor(NetworkPolicy):
     def unused(cls, options: Any) -> dict[str, str]:
         return {} if options.linear else dict.fromkeys(("linear_lr", "bits"), "there is no linear model")
 
+    @classmethod
+    def _steps_locally(cls, options: Any) -> bool:
+        return not options.linear
+
     def build(self) -> Network:
         inventory = self.inventory
         return Network(
