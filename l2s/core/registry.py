@@ -130,12 +130,16 @@ def load_module(place: str) -> ModuleType:
     """The module with this name, or in this file."""
     if place.lower().endswith(".py"):
         return _load_file(Path(place))
-    if "" not in sys.path:
+    if "" not in sys.path and not _is_importable(place.partition(".")[0]):
         sys.path.append("")  # an installed command does not look in the working folder by itself
     try:
         return importlib.import_module(place)
     except ModuleNotFoundError as error:
         raise UserError(f"Cannot import {place}: {error}.") from None
+
+
+def _is_importable(name: str) -> bool:
+    return name in sys.modules or bool(name and importlib.util.find_spec(name))
 
 
 def _load_file(path: Path) -> ModuleType:

@@ -1,5 +1,6 @@
 """Starts a Ray that keeps to this machine, or joins a cluster."""
 
+import faulthandler
 import logging
 import os
 import random
@@ -8,6 +9,7 @@ import signal
 import site
 import socket
 import tempfile
+import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -34,6 +36,8 @@ def connected(
     """A Ray with room for the workers, and whether it is our own. One that the caller has started is used."""
     own = not address and not ray.is_initialized()
     with ExitStack() as stack:
+        if not ray.is_initialized():
+            stack.enter_context(_crash_handlers_kept())
         if own:
             _require_cores(workers)
             stack.enter_context(_own(workers * threads, _gpus(device), _STORE_BYTES + store_bytes))
@@ -161,6 +165,20 @@ def _process_kept() -> Iterator[None]:
         random.setstate(state)
         if handler is not None and signal.getsignal(signal.SIGTERM) is not handler:
             signal.signal(signal.SIGTERM, handler)
+
+
+@contextmanager
+def _crash_handlers_kept() -> Iterator[None]:
+    """Ray turns on `faulthandler` and catches signals of crashes, and its shutdown undoes only some of that."""
+    was_enabled = faulthandler.is_enabled()
+    try:
+        yield
+    finally:
+        if not was_enabled and threading.current_thread() is threading.main_thread():
+            faulthandler.disable()
+            for name in ("SIGSEGV", "SIGILL", "SIGFPE", "SIGABRT", "SIGBUS", "SIGTRAP"):
+                if (number := getattr(signal, name, None)) and (own := signal.getsignal(number)) is not None:
+                    signal.signal(number, own)
 
 
 def _join(address: str) -> None:

@@ -36,7 +36,7 @@ def fingerprint(setup: Setup, collector: Collector | None) -> Fingerprint:
     if setup.flags.reference == "function":
         parts["reference"] = vars(setup.task).get("make_reference") or vars(setup.task).get("references")
     code, behaviour = _code(parts), {}
-    if collector and has_own_task(setup):
+    if collector and has_own_task(setup) and not setup.flags.skip_checks:
         behaviour = behaviour_of(collector.teacher.task, collector.examples, setup.flags.reference)
     return {"python": _PYTHON, "code": code, "behaviour": behaviour} if code or behaviour else {}
 

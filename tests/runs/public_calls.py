@@ -20,6 +20,7 @@ import numpy as np
 import pandas as pd
 import psutil
 import ray
+import scipy.special  # noqa: F401
 import torch
 import torch._dynamo
 
@@ -51,7 +52,7 @@ def state():
             torch.get_float32_matmul_precision(),
         ),
         **{f"handler of {number.name}": signal.getsignal(number) for number in signal.Signals},
-        "caught signals": caught,
+        "caught signals": int(caught.split()[1], 16) % 2**31,  # the next two are the C library's own
         "blocked signals": signal.pthread_sigmask(signal.SIG_BLOCK, []),
         **{f"${name}": value for name, value in os.environ.items()},
         "folder": Path.cwd(),
@@ -75,7 +76,7 @@ def state():
 
 def status():
     file = Path("/proc/self/status")
-    return file.read_text().splitlines() if file.exists() else ["SigCgt"]
+    return file.read_text().splitlines() if file.exists() else ["SigCgt: 0"]
 
 
 def watched(function, *args, **options):

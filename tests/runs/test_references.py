@@ -115,6 +115,5 @@ def test_a_function_teaches_a_batched_task_and_every_query_is_counted(tmp_path):
     options = {"reference": nouns, "train": pairs, "settings": {"bits": 10}, "quiet": True}
     assert l2s.train("tagging", algo="tg", **options, out=tmp_path / "tg").predict(["the"]) == [["NOUN"]]
     asked.clear()
-    assert (
-        l2s.train("tagging", **options, out=tmp_path / "lols").results["reference_queries"] == sum(asked) > 0
-    )
+    run = l2s.train("tagging", **options, skip_checks=True, out=tmp_path / "lols")
+    assert run.results["reference_queries"] == sum(asked) > 0

@@ -85,6 +85,7 @@ def test_ctrl_c_saves_within_a_pass_and_says_how_to_resume(kind, unbroken, tmp_p
 @pytest.mark.parametrize(("owner", "name"), [(Schedule, "learn"), (Collector, "work")])
 def test_sigterm_saves_as_ctrl_c_does(owner, name, unbroken, tmp_path, monkeypatch, capsys):
     on_call(monkeypatch, owner, name, 5, lambda: signal.raise_signal(signal.SIGTERM))
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)  # another test's Ray may have left its handler
     with pytest.raises(SystemExit, match="143"):
         train(tmp_path)
     assert f"l2s train --resume --out {tmp_path}" in capsys.readouterr().err
