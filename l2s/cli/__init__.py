@@ -1,6 +1,8 @@
 """The `l2s` command. Commands import the framework only when they run, so that `--help` is quick."""
 
+import atexit
 import errno
+import gc
 import os
 import sys
 import warnings
@@ -12,6 +14,7 @@ import typer
 
 from l2s.cli import grids, plugins, predicting, training
 from l2s.core.errors import L2sWarning, UserError
+from l2s.core.memory import rare_collections
 from l2s.core.text import printable
 
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS)
@@ -36,8 +39,9 @@ app.command()(plugins.tasks)
 def main() -> None:
     # Idle BLAS threads spin, which costs CPU time and gains nothing here. --threads sets torch's.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    atexit.register(gc.freeze)  # spares the exit a search for garbage among the libraries' objects
     try:
-        with _plain_warnings():
+        with _plain_warnings(), rare_collections():
             app(prog_name="l2s")
     except UserError as error:
         _fail(error)

@@ -1,7 +1,5 @@
 """`l2s predict` and `l2s eval`."""
 
-import atexit
-import gc
 import json
 import sys
 from pathlib import Path
@@ -115,7 +113,6 @@ def evaluate(
 
 def _opened(parameters: dict[str, Any]) -> tuple["l2s.Run", dict[str, Any]]:
     """The run that a command's parameters name, and its keywords for decoding."""
-    atexit.register(gc.freeze)  # spares the exit a search for garbage among torch's objects
     settings = flags.parse_settings(parameters["settings"])
     settings |= {"columns": parameters["columns"]} if parameters["columns"] else {}
     own = {

@@ -179,10 +179,10 @@ def resolve_leniently(
         chosen.pop("patience", None)
     if {"batch", "run.batch", "chunk", "run.chunk"} & asked.settings.keys():
         chosen.pop("tokens", None)
-    named_encoder = load_encoder(asked.encoder or DEFAULT_ENCODER)
+    given = load_encoder(asked.encoder) if asked.encoder else None  # the default one would import torch
     task, flags = resolve_reference(TASKS.load(asked.task), asked)
     generated, inherited = flags.data is None and flags.train is None, _inherited(flags, task)
-    parts = {"policy": flags.policy, "reference": flags.reference, "pretrained": named_encoder.pretrained}
+    parts = {"policy": flags.policy, "reference": flags.reference, "pretrained": given and given.pretrained}
     implied = task.implied_options(generated, {**asked.settings, **parts})
     former = task._former_options if flags._inherited else {}
     layers = task.option_defaults(generated), implied, chosen, former, inherited
@@ -213,6 +213,7 @@ def resolve_leniently(
     training, limits, encoder = take("run", Training()), take("run", Limits()), None
     layout = settings.take("run", Layout(), inherited)
     if kind.takes_encoder:
+        named_encoder = given or load_encoder(DEFAULT_ENCODER)
         # A bare default such as `lr` is the policy's, and a model that the user named is no default.
         defaults = {key: value for key, value in defaults.items() if key not in names(policy_options)}
         inherited.pop("encoder.model" if getattr(named_encoder, "model", None) else "", None)

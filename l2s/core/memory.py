@@ -1,5 +1,6 @@
-"""Running out of memory, as a sentence that says what to lower."""
+"""The garbage collector, and running out of memory as a sentence that says what to lower."""
 
+import gc
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -30,3 +31,14 @@ def out_of_memory(advice: str) -> Iterator[None]:
         if what := exhausted(error):
             raise UserError(f"{what} ran out of memory {advice}") from None
         raise
+
+
+@contextmanager
+def rare_collections() -> Iterator[None]:
+    """Imports and reading make many objects and little garbage, so the garbage collector can run seldom."""
+    young, *older = gc.get_threshold()
+    gc.set_threshold(young and max(young, 200_000), *older)
+    try:
+        yield
+    finally:
+        gc.set_threshold(young, *older)

@@ -3,8 +3,9 @@
 import sys
 import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
-from itertools import groupby
+from operator import itemgetter
 
 Line = tuple[int, str]
 
@@ -18,7 +19,7 @@ class Block:
 
     def column(self, index: int) -> tuple[str, ...]:
         """One cell of each word, with composed accents."""
-        return composed(row[index] for row in self.rows)
+        return composed(map(itemgetter(index), self.rows))
 
 
 class _Composed(str):
@@ -27,6 +28,10 @@ class _Composed(str):
 
 def composed(texts: Iterable[str]) -> tuple[str, ...]:
     """The texts with composed accents, and with equal ones sharing their memory."""
+    texts = tuple(texts)
+    with suppress(TypeError):  # unless all are plain strings
+        if unicodedata.is_normalized("NFC", "\n".join(texts)):
+            return tuple(map(sys.intern, texts))
     return tuple([_composed(text if isinstance(text, _Composed) else str(text)) for text in texts])
 
 
@@ -47,9 +52,15 @@ def _composed(text: str) -> str:
 
 def paragraphs(lines: Iterable[Line]) -> Iterator[list[Line]]:
     """The runs of lines that are not blank."""
-    for blank, group in groupby(lines, lambda line: not line[1].strip(" \t")):
-        if not blank:
-            yield list(group)
+    paragraph: list[Line] = []
+    for line in lines:
+        if line[1].strip(" \t"):
+            paragraph.append(line)
+        elif paragraph:
+            yield paragraph
+            paragraph = []
+    if paragraph:
+        yield paragraph
 
 
 def passages(lines: Iterable[Line]) -> Iterator[list[Line]]:

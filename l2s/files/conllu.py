@@ -14,6 +14,7 @@ from l2s.files.blocks import Block, Line, paragraphs, passages, rewritten
 COLUMNS = ("id", "form", "lemma", "upos", "xpos", "feats", "head", "deprel", "deps", "misc")
 ID, FORM, LEMMA, UPOS, XPOS, FEATS, HEAD, DEPREL = range(8)
 
+_WIDTH = len(COLUMNS)
 _NOT_A_WORD = re.compile(r"\d+[-.]\d+")  # a multiword token or an empty node
 _FIRST_ROW = re.compile(r"(1|1-\d+|0\.1)(\t[^\t]*){9}")
 
@@ -34,20 +35,21 @@ def sentences(path: Path, lines: Iterable[Line], reading: Reading) -> Iterator[B
     """The words of each sound sentence."""
     for paragraph in paragraphs(lines):
         block = Block([], [])
+        numbers, rows = block.numbers, block.rows
         for number, line in paragraph:
-            if line.startswith("#"):
+            if line[0] == "#":
                 continue
             cells = [cell.strip(" ") for cell in line.split("\t")] if " " in line else line.split("\t")
-            while len(cells) > len(COLUMNS) and not cells[-1]:
+            while len(cells) > _WIDTH and not cells[-1]:
                 cells.pop()
-            if len(cells) != len(COLUMNS):
+            if len(cells) != _WIDTH:
                 reading.fault(
                     path, number, f"CoNLL-U has 10 columns separated by tabs, and this line has {len(cells)}"
                 )
                 break
-            if cells[ID] == str(len(block.rows) + 1):
-                block.numbers.append(number)
-                block.rows.append(cells)
+            if cells[ID] == str(len(rows) + 1):
+                numbers.append(number)
+                rows.append(cells)
             elif not _NOT_A_WORD.fullmatch(cells[ID]):
                 hint = " (is a blank line missing before it?)" * (cells[ID] == "1")
                 reading.fault(

@@ -169,7 +169,7 @@ def _process_kept() -> Iterator[None]:
 
 @contextmanager
 def _crash_handlers_kept() -> Iterator[None]:
-    """Ray turns on `faulthandler` and catches signals of crashes, and its shutdown undoes only some of that."""
+    """Ray turns on `faulthandler` and catches signals of crashes, and its shutdown leaves some caught."""
     was_enabled = faulthandler.is_enabled()
     try:
         yield

@@ -1,6 +1,5 @@
 """A stored run, ready to predict."""
 
-import gc
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import replace
@@ -14,7 +13,7 @@ from l2s.config.settings import Settings, by_every_key
 from l2s.core.columns import Layout, TableOptions
 from l2s.core.errors import UserError, unknown
 from l2s.core.jsonl import json_line
-from l2s.core.memory import out_of_memory
+from l2s.core.memory import out_of_memory, rare_collections
 from l2s.core.options import names
 from l2s.core.reading import Limits, Reading
 from l2s.core.task import Example, Tables
@@ -222,7 +221,7 @@ class Run:
     def _predictor(self) -> Predictor:
         model = self._store.model()
         task = self._task._having(fitted=model.task)
-        with _gc_paused():
+        with rare_collections():
             spec = stored_policy(self._store, task, self._parts)
         advice = "for the model. Use a --device with more memory."
         with spec.kind._using_threads(self._record["threads"]), out_of_memory(advice):
@@ -234,18 +233,6 @@ def _heeding(pieces: Iterable[_T], reading: Reading) -> Iterator[_T]:
     for piece in pieces:
         reading._tables.require_applied()
         yield piece
-
-
-@contextmanager
-def _gc_paused() -> Iterator[None]:
-    """Importing torch makes many objects and no garbage, and looking for some delays the first answer."""
-    enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if enabled:
-            gc.enable()
 
 
 def load(

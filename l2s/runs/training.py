@@ -15,7 +15,7 @@ from l2s.config.parts import stored_ensemble
 from l2s.config.setup import Setup, given_but_unused, refuse, resolve
 from l2s.core.errors import UserError, warn
 from l2s.core.interrupts import resumable
-from l2s.core.memory import out_of_memory
+from l2s.core.memory import out_of_memory, rare_collections
 from l2s.core.task import TASKS, Task
 from l2s.core.text import scores_line
 from l2s.files.store import Store, as_stored
@@ -46,8 +46,9 @@ def train(task: Any = None, *, config: str | Path | None = None, quiet: bool = F
     The options are those of `l2s train`, with `settings` as a dictionary in place of `--set`. A task or any
     other part is a name, a path, a class or an instance; `train`, `dev` and `test` may be lists of examples.
     """
-    setup = resolve(gather_flags(config, {"task": task, **options}))
-    run = train_on(setup, load_data(setup), quiet)
+    with rare_collections():
+        setup = resolve(gather_flags(config, {"task": task, **options}))
+        run = train_on(setup, load_data(setup), quiet)
     for warning in run.results.get("warnings", ()):
         warn(f"{run.path}: {warning}")
     return run
@@ -150,9 +151,9 @@ def _train(
             predictor, dev, state.best_pass = start, HeldOut(start.task, dev.examples), 0
             store.write_model(start.ensemble.model(start.task))
         del schedule, versions, pool
-        results = _conclude(predictor, data, dev, store, log, state)
-        test = HeldOut(task, data.splits["test"]) if can_act and "test" in data.splits else None
-        results["reference_test"] = _score_reference(collector, test, "test", log) if test else {}
+        test = HeldOut(task, data.splits["test"]) if "test" in data.splits else None
+        results = _conclude(predictor, data, dev, test, store, log, state)
+        results["reference_test"] = _score_reference(collector, test, "test", log) if test and can_act else {}
         results |= {"reference": reference, "directions": dict(task.metric_directions())}
         write_json(store.results_file, results | {"warnings": [*warnings, *results["warnings"]]})
     store.checkpoint_file.unlink()
@@ -200,7 +201,13 @@ def _score_reference(collector: Collector, examples: HeldOut, split: str, log: L
 
 
 def _conclude(
-    predictor: Predictor, data: Data, dev: HeldOut | None, store: Store, log: Log, state: TrainerState
+    predictor: Predictor,
+    data: Data,
+    dev: HeldOut | None,
+    test: HeldOut | None,
+    store: Store,
+    log: Log,
+    state: TrainerState,
 ) -> dict[str, Any]:
     """Tune the chosen pass on dev, and score the test set: its only use."""
     task = predictor.task
@@ -230,8 +237,8 @@ def _conclude(
             f"--samples will draw at temperature {temperature:g}, the best on {'dev' if dev else 'train'}."
         )
     results["warnings"] = nothing_learnt(store, predictor, examples, "dev" if dev else "training")
-    if "test" in data.splits:
-        test = HeldOut(task, data.splits["test"])
+    if test:
+        test = test if test.task is task else HeldOut(task, test.examples)
         results["test"], results["baselines"]["test"] = test.score(predictor)[0], test.baselines()
     log.write("end", {"pass": state.passes, "chosen": results["dev"], "test": results["test"]})
     return results | {

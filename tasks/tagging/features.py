@@ -1,7 +1,8 @@
 """What the linear tagger sees. Stored runs depend on these hashes, so a change needs a new run format."""
 
 from collections.abc import Sequence
-from itertools import groupby
+from functools import cache, lru_cache
+from itertools import chain, groupby, pairwise
 
 import numpy as np
 
@@ -31,20 +32,37 @@ _HISTORY = Templates(
 
 def traits(sentences: Sequence[Sequence[str]]) -> list[Array]:
     """For each sentence, the hashes [words, traits] of its words."""
-    kinds: dict[str, int] = {}
-    rows = [[kinds.setdefault(word, len(kinds)) for word in words] for words in sentences]
-    table = np.array([[*map(stable_hash, _traits(word))] for word in kinds], np.uint32).reshape(
-        -1, len(_TRAITS)
+    words = list(chain.from_iterable(sentences))
+    kinds = {word: number for number, word in enumerate(dict.fromkeys(words))}
+    hashes = map(cache(stable_hash), chain.from_iterable(map(_traits, kinds)))
+    table = np.fromiter(hashes, np.uint32).reshape(-1, len(_TRAITS))
+    flat = table.take(np.fromiter(map(kinds.__getitem__, words), np.int64), axis=0)
+    return [flat[start:end] for start, end in pairwise(starts_of(list(map(len, sentences))).tolist())]
+
+
+def _traits(form: str) -> tuple[str, ...]:
+    word, length = form.lower(), str(min(len(form), 12))
+    prefixes = word[:1], word[:2], word[:3], word[:4]
+    suffixes = word[-1:], word[-2:], word[-3:], word[-4:], word[-5:]
+    return word, form, _shape("".join(map(_class, form))), *prefixes, *suffixes, length
+
+
+@cache
+def _class(character: str) -> str:
+    return (
+        "X"
+        if character.isupper()
+        else "x"
+        if character.isalpha()
+        else "d"
+        if character.isdigit()
+        else character
     )
-    return [table.take(np.array(row, np.int64), axis=0) for row in rows]
 
 
-def _traits(form: str) -> list[str]:
-    word = form.lower()
-    classes = ("X" if c.isupper() else "x" if c.isalpha() else "d" if c.isdigit() else c for c in form)
-    shape = "".join(kind for kind, _ in groupby(classes))[:6]
-    affixes = [word[:size] for size in (1, 2, 3, 4)] + [word[-size:] for size in (1, 2, 3, 4, 5)]
-    return [word, form, shape, *affixes, str(min(len(form), 12))]
+@lru_cache(4096)
+def _shape(classes: str) -> str:
+    return "".join(kind for kind, _ in groupby(classes))[:6]
 
 
 class BatchFeatures:

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -88,14 +89,14 @@ class TagReader:
     def _checked(self, found: Iterable[Tagged], path: Path, needs_some: bool = True) -> list[Example]:
         """`needs_some` says that a file whose tags are all `_` has none."""
         sentences, examples = list(found), []
-        counts = Counter(tag for each in sentences for tag in each.tags)
+        counts = Counter(chain.from_iterable(each.tags for each in sentences))
         if needs_some and counts.keys() == {"_"}:
             raise UserError(f"{place(path, sentences[0].lines[0])}: there are no tags, only _.")
         strays = schemes.strays(counts)
         for sentence, tags, lines, column in sentences:
             if "" in tags:
                 self.reading.fault(path, lines[tags.index("")], f"the word has no tag in {column}")
-            elif stray := next((tag for tag in tags if tag in strays), None):
+            elif strays and (stray := next((tag for tag in tags if tag in strays), None)):
                 cause = f"the tag {stray!r} is not O, B-... or I-..., as nearly all others are"
                 self.reading.fault(path, lines[tags.index(stray)], cause)
             else:
@@ -109,7 +110,7 @@ class TagReader:
         for block in conllu.sentences(lines.path, lines, self.reading):
             tags = block.column(index)
             # Treebanks leave XPOS out for some words, so only a sentence without any lacks its tags.
-            if index != conllu.FEATS and (index != conllu.XPOS or {*tags} <= {"", "_"}):
+            if "_" in tags and index != conllu.FEATS and (index != conllu.XPOS or {*tags} <= {"", "_"}):
                 tags = tuple("" if tag == "_" else tag for tag in tags)
             yield Tagged(Sentence(block.column(conllu.FORM)), tags, block.numbers, f"column {index + 1}")
 
