@@ -49,6 +49,7 @@ class Flags:
     skip_checks: bool = False
     worker_gpus: Annotated[float, Ge(0.001), Le(1)] | None = None  # the share of a GPU that an actor takes
     _inherited: dict[str, Any] = field(default_factory=dict)  # a stored run's settings, as defaults
+    _demos: bool = False  # whether demonstrations are written, and nothing is trained
 
     def updated(self, values: Mapping[str, Any]) -> "Flags":
         """These flags under others. None means not given, and settings add to the present ones."""

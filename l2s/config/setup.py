@@ -183,7 +183,7 @@ def resolve_leniently(
     task, flags = resolve_reference(TASKS.load(asked.task), asked)
     generated, inherited = flags.data is None and flags.train is None, _inherited(flags, task)
     parts = {"policy": flags.policy, "reference": flags.reference, "pretrained": given and given.pretrained}
-    implied = task.implied_options(generated, {**asked.settings, **parts})
+    implied = task.implied_options(generated, {**asked.settings, **parts, "demos": asked._demos})
     former = task._former_options if flags._inherited else {}
     layers = task.option_defaults(generated), implied, chosen, former, inherited
     task = task._having(options=settings.take("task", task.options, *layers))

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -30,7 +31,7 @@ def demos(task: Any = None, *, config: str | Path | None = None, **options: Any)
     `input` and `target`, so that it can be given to `--reference`. The options are those of `train`.
     """
     flags = gather_flags(config, {"task": task, **options})
-    setup = resolve(flags.updated({"algo": flags.algo or "tg"}))
+    setup = resolve(replace(flags, algo=flags.algo or "tg", _demos=True))
     if not isinstance(setup.algorithm, Tg):
         raise UserError(f"Only tg and ta make demonstrations, not {setup.flags.algo}.")
     data = load_data(setup)

@@ -32,6 +32,8 @@ def nothing_learnt(store: Store, predictor: Predictor, examples: Sequence[Exampl
             f"The run has learnt nothing{' since its warm-up' * (len(main) < len(passes))}: in every state, "
             "all actions cost the same. Check that the loss, or the reference, tells actions apart."
         ]
+    if not examples:
+        return []
     for most, margin in _STAGES:
         few = [examples[row] for row in spread(len(examples), most)]
         try:

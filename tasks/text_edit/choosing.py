@@ -9,7 +9,7 @@ _OF_THE_GAME = ("vocabulary", "writable", "script", "noise", "even_noise")
 
 
 def implies_game(asked: Mapping[str, Any]) -> bool:
-    """Whether a policy, a reference or a setting was asked for that only the one-edit game has."""
+    """Whether demonstrations are read or written, or a policy or a setting is the one-edit game's alone."""
     from l2s.tasks.text_edit.arithmetic.pointer import NumericOptions
     from l2s.tasks.text_edit.rounds.network import ParallelOptions
 
@@ -19,5 +19,6 @@ def implies_game(asked: Mapping[str, Any]) -> bool:
         given.get("game", "edit") != "edit"
         or given["policy"] not in (None, "editor")
         or given["reference"] == "demonstrations"
+        or given["demos"]
         or bool(given.keys() & {*_OF_THE_GAME, *of_pointer})
     )

@@ -165,7 +165,7 @@ def test_a_workbook_is_named_as_one(task, tmp_path):
 @pytest.fixture(scope="module")
 def editor(tmp_path_factory):
     frame = pd.DataFrame({"typed": ["teh", "a café"] * 8, "meant": ["the", "a café"] * 8})
-    options = {"settings": {"space": "game"}, "policy": "linear", "algo": "dagger", "quiet": True}
+    options = {"settings": {"space": "tagging"}, "policy": "linear", "algo": "dagger", "quiet": True}
     out = tmp_path_factory.mktemp("editor")
     return l2s.train(train=frame, columns="source=typed,target=meant", out=out, **options)
 

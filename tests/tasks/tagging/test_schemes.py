@@ -26,7 +26,7 @@ def scheme_of(*targets):
     return find_scheme(targets, Counter(tag for tags in targets for tag in tags))
 
 
-@pytest.mark.parametrize("tags", map(str.split, SCHEMES), ids=SCHEMES)
+@pytest.mark.parametrize("tags", [tags.split() for tags in SCHEMES], ids=SCHEMES)
 def test_a_scheme_is_read_as_bio_and_written_back(tags):
     scheme = scheme_of(tags)
     assert [tag.upper() for tag in scheme.read(tags)] == BIO

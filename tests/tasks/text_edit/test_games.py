@@ -43,5 +43,5 @@ def test_the_step_limit_comes_from_the_training_scripts_and_grows_with_the_input
 
 def test_skipping_shifts_the_later_edits():
     pair = ("x a b", "a b c")
-    demos = l2s.demos("text_edit", algo="ta", train=[pair], settings={"space": "game", "keep_expert": True})
+    demos = l2s.demos("text_edit", algo="ta", train=[pair], settings={"keep_expert": True})
     assert [demo["steps"][0]["state"] for demo in demos] == ["x a b", "a b", "x a b c"]
