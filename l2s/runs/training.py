@@ -152,12 +152,10 @@ def _train(
             store.write_model(start.ensemble.model(start.task))
         del schedule, versions, pool
         test = HeldOut(task, data.splits["test"]) if "test" in data.splits else None
-        results = _conclude(predictor, data, dev, test, store, log, state)
-        tried = [] if setup.flags.skip_checks else data.splits["dev" if dev else "train"]
-        warnings = [*warnings, *nothing_learnt(store, predictor, tried, "dev" if dev else "training")]
+        results = _conclude(predictor, data, dev, test, store, log, state, not setup.flags.skip_checks)
         results["reference_test"] = _score_reference(collector, test, "test", log) if test and can_act else {}
         results |= {"reference": reference, "directions": dict(task.metric_directions())}
-        write_json(store.results_file, results | {"warnings": warnings})
+        write_json(store.results_file, results | {"warnings": [*warnings, *results["warnings"]]})
     store.checkpoint_file.unlink()
 
 
@@ -210,6 +208,7 @@ def _conclude(
     store: Store,
     log: Log,
     state: TrainerState,
+    checks: bool,
 ) -> dict[str, Any]:
     """Tune the chosen pass on dev, and score the test set: its only use."""
     task = predictor.task
@@ -238,6 +237,8 @@ def _conclude(
         log.say(
             f"--samples will draw at temperature {temperature:g}, the best on {'dev' if dev else 'train'}."
         )
+    tried = examples if checks else []
+    results["warnings"] = nothing_learnt(store, predictor, tried, "dev" if dev else "training")
     if test:
         test = test if test.task is task else HeldOut(task, test.examples)
         results["test"], results["baselines"]["test"] = test.score(predictor)[0], test.baselines()
