@@ -111,14 +111,14 @@ def _peak_mb() -> float:
 
 
 def _add_lanes(totals: Floats, at: int, weights: Floats, first: int, value: float) -> None:
-    for lane in range(linear_kernels._LANES):
+    for lane in range(linear_kernels.LANES):
         totals[at + lane] += value * weights[first + lane]
 
 
 def main(*trials: str) -> None:
     if os.environ.get("NUMBA_DISABLE_JIT"):
         # These two exist only as machine code.
-        linear_kernels._prefetch, linear_kernels._add_lanes = lambda *_: None, _add_lanes
+        linear_kernels.prefetch, linear_kernels._add_lanes = lambda *_: None, _add_lanes
         learn = linear_kernels.learn
         linear_kernels.learn = lambda *arguments: float(learn(*arguments))  # as numba would convert it
         warnings.simplefilter("ignore", RuntimeWarning)  # hashes overflow by design

@@ -296,6 +296,10 @@ class Agent(ABC):
         """Whole episodes from these states in compiled code, or None if it can only `act` step by step."""
         return None
 
+    def _loss_to_come(self, loss: "Loss", states: States) -> tuple[Floats, int] | None:
+        """The loss [N] of acting to the end and the number of states scored, if one kernel can find them."""
+        return None
+
 
 class Reference(Agent):
     """The reference policy (the expert) of a batch. It may see the targets, and may be poor."""

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from l2s.core.arrays import Array, Ints, kernel
+from l2s.core.arrays import Array, Ints, inlined_kernel, kernel
 from l2s.core.views import Rows, stable_hash
 
 _MOST_ATOMS = 4
@@ -28,11 +28,18 @@ class Templates:
 def _combine(atoms: Array, columns: Ints, salts: Array) -> Array:
     features = np.empty((len(atoms), len(salts)), np.uint32)
     for row in range(len(atoms)):
+        own = atoms[row]
         for template in range(len(salts)):
-            digest = np.uint64(salts[template])
-            for part in range(_MOST_ATOMS):
-                column = columns[template, part]
-                if column >= 0:
-                    digest = (digest ^ atoms[row, np.uint64(column)]) * np.uint64(0x9E3779B97F4A7C15)
-            features[row, template] = digest >> np.uint64(32)
+            features[row, template] = feature(own, columns, salts, template)
     return features
+
+
+@inlined_kernel
+def feature(atoms: Array, columns: Ints, salts: Array, template: int) -> np.uint64:
+    """One template's hash, from the atoms [A] of one state."""
+    digest = np.uint64(salts[template])
+    for part in range(_MOST_ATOMS):
+        column = columns[template, part]
+        if column >= 0:
+            digest = (digest ^ atoms[np.uint64(column)]) * np.uint64(0x9E3779B97F4A7C15)
+    return digest >> np.uint64(32)

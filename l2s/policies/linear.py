@@ -12,7 +12,7 @@ from l2s.core.arrays import Floats, Ints, Weights
 from l2s.core.errors import UserError
 from l2s.core.options import NonNegative, Positive, Share
 from l2s.core.scorer import ListScorer
-from l2s.core.space import States
+from l2s.core.space import Loss, States
 from l2s.core.task import Task
 from l2s.core.views import Featured, Rows
 from l2s.objectives.base import Objective
@@ -111,6 +111,10 @@ class LinearScorer(ListScorer):
         distinct = first == np.arange(len(first))
         actions: Ints = super().act(states[distinct]).take((distinct.cumsum() - 1).take(first), axis=0)
         return actions
+
+    def _loss_to_come(self, loss: Loss, states: States) -> tuple[Floats, int] | None:
+        is_plain = type(self) is LinearScorer
+        return self.space._linear_roll_outs(self.table, self.shared, loss, states) if is_plain else None
 
     def scores(self, states: States, legal: Ints) -> Floats:
         space = self.space

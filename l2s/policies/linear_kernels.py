@@ -11,7 +11,7 @@ from llvmlite import ir
 from numba.core import cgutils, types
 from numba.extending import intrinsic
 
-from l2s.core.arrays import Array, Floats, Ints, kernel, summing_kernel
+from l2s.core.arrays import Array, Floats, Ints, inlined_kernel, kernel, summing_kernel
 
 # Four objectives have their gradients here. For any other, `learn` is called with SCORE and then with APPLY.
 LIKELIHOOD, KL, EXPECTED, REGRESSION, SCORE, APPLY = range(6)
@@ -20,7 +20,7 @@ LIKELIHOOD, KL, EXPECTED, REGRESSION, SCORE, APPLY = range(6)
 _NEGLIGIBLE = 2e-3
 _EPSILON = np.float32(0.05)  # under AdaGrad's root: keeps a first, tiny gradient from making a full step
 _AHEAD = np.uint64(48)  # how many features ahead weights are fetched
-_LANES = 8  # weights in one vector
+LANES = 8  # weights in one vector
 
 Sparse = tuple[Ints, Array, Floats]
 Journal = tuple[Array, Array, Floats, Ints]
@@ -41,17 +41,17 @@ def _prefetch_code(_: Any, array: Any, index: Any) -> Any:
 
 
 def _add_lanes_code(_: Any, totals: Any, at: Any, weights: Any, first: Any, value: Any) -> Any:
-    """`totals[at:][:_LANES] += value * weights[first:][:_LANES]` as one vector, which numba does not make."""
+    """`totals[at:][:LANES] += value * weights[first:][:LANES]` as one vector, which numba does not make."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        vector = ir.VectorType(ir.FloatType(), _LANES)
+        vector = ir.VectorType(ir.FloatType(), LANES)
 
         def address(place: int) -> Any:
             data = context.make_array(signature.args[place])(context, builder, arguments[place]).data
             return builder.bitcast(builder.gep(data, [arguments[place + 1]]), vector.as_pointer())
 
         values = vector(ir.Undefined)
-        for lane in range(_LANES):
+        for lane in range(LANES):
             values = builder.insert_element(values, arguments[4], cgutils.int32_t(lane))
         product = builder.fmul(values, builder.load(address(2), align=4))
         builder.store(builder.fadd(builder.load(address(0), align=4), product), address(0), align=4)
@@ -59,14 +59,33 @@ def _add_lanes_code(_: Any, totals: Any, at: Any, weights: Any, first: Any, valu
     return types.void(totals, at, weights, first, types.float32), emit
 
 
-_prefetch: Any = intrinsic(_prefetch_code)
+prefetch: Any = intrinsic(_prefetch_code)
 _add_lanes: Any = intrinsic(_add_lanes_code)
 
 
 @kernel
-def _slot(feature: int, mask: np.uint64) -> np.uint64:
+def slot_of(feature: int, mask: np.uint64) -> np.uint64:
     # Unsigned, here and below, because numba tests every signed index for being negative.
     return ((np.uint64(feature) * np.uint64(0x2545F4914F6CDD1D)) >> np.uint64(29)) & mask
+
+
+@inlined_kernel
+def prefetch_weights(weights: Floats, first: np.uint64, count: int) -> None:
+    prefetch(weights, first + np.uint64(count - 1))
+    for line in range(0, count, 16):
+        prefetch(weights, first + np.uint64(line))
+
+
+@inlined_kernel
+def add_weights(totals: Floats, weights: Floats, first: np.uint64, value: float) -> None:
+    """`totals += value * weights[first:]`, for a whole number of `LANES`."""
+    room, mask = np.uint64(len(totals)), np.uint64(len(weights) - 1)
+    if first + room <= mask:
+        for action in range(np.uint64(0), room, np.uint64(LANES)):
+            _add_lanes(totals, action, weights, first + action, np.float32(value))
+    else:  # the weights wrap around the end of the table
+        for action in range(room):
+            totals[action] += np.float32(value) * weights[(first + action) & mask]
 
 
 @kernel
@@ -77,23 +96,12 @@ def score_fixed(weights: Floats, rows: Sparse, scores: Floats) -> None:
         return
     starts, ids, values = rows
     mask, width, last = np.uint64(len(weights) - 1), np.uint64(scores.shape[1]), np.uint64(len(ids) - 1)
-    totals = np.empty(-(-scores.shape[1] // _LANES) * _LANES, np.float32)
-    room = np.uint64(len(totals))
+    totals = np.empty(-(-scores.shape[1] // LANES) * LANES, np.float32)
     for row in range(len(scores)):
         totals[:] = 0
         for at in range(np.uint64(starts[row]), np.uint64(starts[row + 1])):
-            coming = _slot(ids[min(at + _AHEAD, last)], mask)
-            _prefetch(weights, coming)
-            _prefetch(weights, coming + room - np.uint64(1))
-            for line in range(np.uint64(16), room, np.uint64(16)):
-                _prefetch(weights, coming + line)
-            first, value = _slot(ids[at], mask), values[at] if len(values) else np.float32(1)
-            if first + room <= mask:
-                for action in range(np.uint64(0), room, np.uint64(_LANES)):
-                    _add_lanes(totals, action, weights, first + action, value)
-            else:  # the weights wrap around the end of the table
-                for action in range(width):
-                    totals[action] += value * weights[(first + action) & mask]
+            prefetch_weights(weights, slot_of(ids[min(at + _AHEAD, last)], mask), len(totals))
+            add_weights(totals, weights, slot_of(ids[at], mask), values[at] if len(values) else np.float32(1))
         for action in range(width):
             scores[row, action] += totals[action]
 
@@ -106,10 +114,10 @@ def _score_three(weights: Floats, rows: Sparse, scores: Floats) -> None:
     for row in range(len(scores)):
         a = b = c = np.float32(0)
         for at in range(np.uint64(starts[row]), np.uint64(starts[row + 1])):
-            coming = _slot(ids[min(at + _AHEAD, last)], mask)
-            _prefetch(weights, coming)
-            _prefetch(weights, coming + two)
-            first, value = _slot(ids[at], mask), values[at] if len(values) else np.float32(1)
+            coming = slot_of(ids[min(at + _AHEAD, last)], mask)
+            prefetch(weights, coming)
+            prefetch(weights, coming + two)
+            first, value = slot_of(ids[at], mask), values[at] if len(values) else np.float32(1)
             a += value * weights[first]
             b += value * weights[(first + one) & mask]
             c += value * weights[(first + two) & mask]
@@ -126,7 +134,7 @@ def score_coded(weights: Floats, rows: Sparse, codes: Ints, scores: Floats) -> N
     for row in range(len(scores)):
         totals[:] = 0
         for at in range(np.uint64(starts[row]), np.uint64(starts[row + 1])):
-            slot, value = _slot(ids[at], mask), values[at] if len(values) else np.float32(1)
+            slot, value = slot_of(ids[at], mask), values[at] if len(values) else np.float32(1)
             for action in range(len(totals)):
                 totals[action] += value * weights[(slot + np.uint64(codes[row, action])) & mask]
         for action in range(len(totals)):
@@ -193,7 +201,7 @@ def _gather(
     state, bar, scale = random_state[0], np.uint64(dropout * 2.0**32), np.float32(1 / (1 - dropout))
     for at in range(np.uint64(starts[row]), np.uint64(starts[row + 1])):
         state = state * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)
-        slots[np.uint64(count)] = _slot(ids[at], mask)
+        slots[np.uint64(count)] = slot_of(ids[at], mask)
         amounts[np.uint64(count)] = values[at] * scale if len(values) else scale
         count += (state >> np.uint64(32)) >= bar
     random_state[0] = state
@@ -279,7 +287,7 @@ def learn(
             )
         for c in range(0, width + 15, 16):  # side by side, a cache line holds 16 actions' weights
             for at in range(count):
-                _prefetch(weights, (slots[at] + np.uint64(codes[row, min(c, width - 1)])) & mask)
+                prefetch(weights, (slots[at] + np.uint64(codes[row, min(c, width - 1)])) & mask)
         for c in range(width):
             code, score = np.uint64(codes[row, c]), np.float32(0)
             for at in range(count if regrets[row, c] < np.inf else 0):
@@ -300,7 +308,7 @@ def learn(
         negligible, epsilon = _NEGLIGIBLE * unit, _EPSILON * unit * unit
         for c in range(width):
             for at in range(count if abs(slopes[c]) > negligible else 0):
-                _prefetch(history, np.uint64(2) * ((slots[at] + np.uint64(codes[row, c])) & mask))
+                prefetch(history, np.uint64(2) * ((slots[at] + np.uint64(codes[row, c])) & mask))
         for c in range(width):
             if abs(slopes[c]) <= negligible:
                 continue

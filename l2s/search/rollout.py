@@ -75,6 +75,8 @@ def _sweep(space: Space, loss: Loss, states: States, agent: Agent, merge: bool) 
     """
     if not has_step_loss(loss) and (episodes := agent._episodes(states, EpisodeRequest(merge=merge))):
         return np.zeros(len(states)) + loss.end(episodes.ends)
+    if merge and (found := agent._loss_to_come(loss, states)):
+        return found[0]
     order = states.step.argsort(kind="stable")
     waiting = states[order]
     total = np.zeros(len(states))

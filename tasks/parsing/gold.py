@@ -1,4 +1,4 @@
-"""What reads the true trees: the loss, and the three references of the LOLS paper."""
+"""The three references of the LOLS paper."""
 
 from collections.abc import Mapping, Sequence
 from functools import cached_property
@@ -6,34 +6,18 @@ from functools import cached_property
 import numpy as np
 
 from l2s.core.arrays import Bools, Floats, Ints
-from l2s.core.space import Loss, Reference, States
+from l2s.core.space import Reference, States
 from l2s.tasks.parsing import system
-from l2s.tasks.parsing.space import ParseSpace
+from l2s.tasks.parsing.space import ParseSpace, true_heads
 from l2s.tasks.parsing.system import DEPTH, LEFT, SHIFT, WORD
 from l2s.tasks.parsing.trees import Tree, is_buildable
-
-
-def _heads(trees: Sequence[Tree]) -> Ints:
-    """All true heads in a row, with -1 for each ROOT and one more at the end for an empty buffer."""
-    return np.array([*(head for tree in trees for head, *_ in [(-1, ""), *tree]), -1], np.int32)
-
-
-class WrongHeads(Loss):
-    def __init__(self, space: ParseSpace, trees: Sequence[Tree]) -> None:
-        self.space, self.heads = space, _heads(trees)
-
-    def step(self, states: States, actions: Ints) -> Floats:
-        child, head = self.space.arcs(states, actions)
-        return np.asarray(
-            (child > 0) & (head != self.heads.take(self.space.base(states) + child)), np.float64
-        )
 
 
 class TreeReference(Reference):
     """Whatever its moves, it teaches the true relation of a true arc. No move depends on a relation."""
 
     def __init__(self, space: ParseSpace, trees: Sequence[Tree], ids: Mapping[str, int]) -> None:
-        self.space, self.trees, self.heads = space, trees, _heads(trees)
+        self.space, self.trees, self.heads = space, trees, true_heads(trees)
         self.relations = np.array(
             [ids.get(word[1], -1) for tree in trees for word in [(0, ""), *tree]], np.int32
         )

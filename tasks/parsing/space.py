@@ -1,4 +1,4 @@
-"""The parser's search space. An action is a move, and the relation of the arc that it makes.
+"""The parser's search space and loss. An action is a move, and the relation of the arc that it makes.
 
 A parser that also tags gives each shift a label too: the tag of the word that it shifts.
 """
@@ -10,10 +10,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from l2s.core.arrays import Array, Bools, Ints, starts_of
-from l2s.core.space import Paths, States
+from l2s.core.arrays import Array, Bools, Floats, Ints, starts_of
+from l2s.core.space import Loss, Paths, States
 from l2s.core.views import Featured, Positioned, Rows
 from l2s.tasks.parsing import features, system
+from l2s.tasks.parsing.linear_rollouts import wrong_heads
 from l2s.tasks.parsing.system import COUNTS, DEPTH, FIELDS, LEFT, PLACES, SHIFT, SIDE, WORD
 from l2s.tasks.parsing.trees import Sentence, Tree
 
@@ -128,6 +129,18 @@ class ParseSpace(Featured, Positioned):
     def feature_key(self, states: States) -> Ints | None:
         return system.top(states.data).view(np.int64) if len(states) > len(self.inputs) else None
 
+    def _linear_roll_outs(
+        self, weights: Floats, shared: Floats | None, loss: Loss, states: States
+    ) -> tuple[Floats, int] | None:
+        if type(self) is not ParseSpace or type(loss) is not WrongHeads:
+            return None
+        order, templates = (
+            states.example.argsort(kind="stable"),
+            (features.MOVES.columns, features.MOVES.salts),
+        )
+        sentences = self.base(states), self.length(states), loss.heads, self._traits
+        return wrong_heads(states.data, order, *sentences, templates, weights)
+
     def label_features(self, states: States, first: Ints) -> Rows:
         places, counts = system.look(states.data, self.length(states))
         way = (first == LEFT).astype(np.int32)
@@ -147,3 +160,19 @@ class ParseSpace(Featured, Positioned):
     @cached_property
     def _traits(self) -> Array:
         return np.concatenate([item.traits for item in self.inputs])
+
+
+def true_heads(trees: Sequence[Tree]) -> Ints:
+    """All true heads in a row, with -1 for each ROOT and one more at the end for an empty buffer."""
+    return np.array([*(head for tree in trees for head, *_ in [(-1, ""), *tree]), -1], np.int32)
+
+
+class WrongHeads(Loss):
+    def __init__(self, space: ParseSpace, trees: Sequence[Tree]) -> None:
+        self.space, self.heads = space, true_heads(trees)
+
+    def step(self, states: States, actions: Ints) -> Floats:
+        child, head = self.space.arcs(states, actions)
+        return np.asarray(
+            (child > 0) & (head != self.heads.take(self.space.base(states) + child)), np.float64
+        )

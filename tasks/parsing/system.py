@@ -11,7 +11,7 @@ Per-word arrays hold all sentences in a row, each with a place for ROOT first; `
 
 import numpy as np
 
-from l2s.core.arrays import Array, Floats, Ints, kernel
+from l2s.core.arrays import Array, Floats, Ints, inlined_kernel, kernel
 
 SHIFT, RIGHT, LEFT = range(3)
 WORD, LEFTMOST, LEFT_NEXT, RIGHTMOST, RIGHT_NEXT, CHILDREN = range(6)
@@ -42,23 +42,29 @@ def legal(data: Array, lengths: Ints) -> Ints:
 def step(data: Array, moves: Ints) -> Array:
     after = data.copy()
     for row in range(len(data)):
-        state = after[row]
-        depth = state[0, DEPTH]
-        if moves[row] == SHIFT:
-            for field in (WORD, LEFTMOST, LEFT_NEXT, CHILDREN):
-                state[depth + 1, field], state[0, field] = state[0, field], 0
-            state[0, WORD], state[0, DEPTH] = state[depth + 1, WORD] + 1, depth + 1
-            continue
-        if moves[row] == LEFT:
+        make_move(after[row], moves[row])
+    return after
+
+
+@inlined_kernel
+def make_move(state: Array, move: int) -> None:
+    depth = state[0, DEPTH]
+    if move == SHIFT:
+        for field in (WORD, LEFTMOST, LEFT_NEXT, CHILDREN):
+            state[depth + 1, field], state[0, field] = state[0, field], 0
+        state[depth + 1, RIGHTMOST] = state[depth + 1, RIGHT_NEXT] = 0
+        state[0, WORD], state[0, DEPTH] = state[depth + 1, WORD] + 1, depth + 1
+    else:
+        if move == LEFT:
             state[0, LEFTMOST], state[0, LEFT_NEXT] = state[depth, WORD], state[0, LEFTMOST]
             state[0, CHILDREN] += SIDE * (state[0, CHILDREN] // SIDE < SIDE - 1)
         elif depth > 1:
-            head = state[depth - 1]
-            head[RIGHTMOST], head[RIGHT_NEXT] = state[depth, WORD], head[RIGHTMOST]
-            head[CHILDREN] += head[CHILDREN] % SIDE < SIDE - 1
-        state[depth, :] = 0
+            head = depth - 1
+            state[head, RIGHTMOST], state[head, RIGHT_NEXT] = state[depth, WORD], state[head, RIGHTMOST]
+            state[head, CHILDREN] += state[head, CHILDREN] % SIDE < SIDE - 1
+        for field in range(FIELDS):
+            state[depth, field] = 0
         state[0, DEPTH] = depth - 1
-    return after
 
 
 @kernel
@@ -66,40 +72,46 @@ def arcs(data: Array, moves: Ints) -> tuple[Ints, Ints]:
     """The child [N] and head [N] of the arc that each move makes; both 0 for a shift."""
     child, head = np.zeros(len(data), np.int64), np.zeros(len(data), np.int64)
     for row in range(len(data)):
-        depth = data[row, 0, DEPTH]
-        if moves[row] != SHIFT:
-            child[row] = data[row, depth, WORD]
-        if moves[row] == LEFT:
-            head[row] = data[row, 0, WORD]
-        elif moves[row] == RIGHT and depth > 1:
-            head[row] = data[row, depth - 1, WORD]
+        child[row], head[row] = arc_of(data[row], moves[row])
     return child, head
+
+
+@inlined_kernel
+def arc_of(state: Array, move: int) -> tuple[int, int]:
+    depth = state[0, DEPTH]
+    head = state[0, WORD] if move == LEFT else state[depth - 1, WORD] if move == RIGHT and depth > 1 else 0
+    return (state[depth, WORD] if move != SHIFT else 0), head
 
 
 @kernel
 def look(data: Array, lengths: Ints) -> tuple[Ints, Ints]:
     """The words [N, PLACES] around each state, 0 for none, and its COUNTS."""
-    places = np.zeros((len(data), len(PLACES)), np.int32)
-    counts = np.zeros((len(data), len(COUNTS)), np.int32)
+    places = np.empty((len(data), len(PLACES)), np.int32)
+    counts = np.empty((len(data), len(COUNTS)), np.int32)
     for row in range(len(data)):
-        state, at, count, length = data[row], places[row], counts[row], lengths[row]
-        depth, front = state[0, DEPTH], state[0, WORD]
-        for down in range(min(depth, 3)):
-            at[down] = state[depth - down, WORD]
-        for down in range(min(depth, 2)):
-            for field in range(4):
-                at[7 + 4 * down + field] = state[depth - down, LEFTMOST + field]
-            count[down] = state[depth - down, CHILDREN]
-        for ahead in range(min(length + 1 - front, 4)):
-            at[3 + ahead] = front + ahead
-        at[15], at[16], at[20] = state[0, LEFTMOST], state[0, LEFT_NEXT], front - 1
-        if depth > 0:
-            at[17], at[18] = at[0] - 1, at[0] + 1 if at[0] < length else 0
-            count[4] = _bucket(front - at[0]) if front <= length else 0
-        if depth > 1:
-            at[19], count[3] = at[1] + 1, _bucket(at[0] - at[1])
-        count[2], count[5], count[6] = state[0, CHILDREN], min(depth, 4), _bucket(length + 1 - front)
+        look_at(data[row], lengths[row], places[row], counts[row])
     return places, counts
+
+
+@inlined_kernel
+def look_at(state: Array, length: int, at: Ints, count: Ints) -> None:
+    at[:], count[:] = 0, 0
+    depth, front = state[0, DEPTH], state[0, WORD]
+    for down in range(min(depth, 3)):
+        at[down] = state[depth - down, WORD]
+    for down in range(min(depth, 2)):
+        for field in range(4):
+            at[7 + 4 * down + field] = state[depth - down, LEFTMOST + field]
+        count[down] = state[depth - down, CHILDREN]
+    for ahead in range(min(length + 1 - front, 4)):
+        at[3 + ahead] = front + ahead
+    at[15], at[16], at[20] = state[0, LEFTMOST], state[0, LEFT_NEXT], front - 1
+    if depth > 0:
+        at[17], at[18] = at[0] - 1, at[0] + 1 if at[0] < length else 0
+        count[4] = _bucket(front - at[0]) if front <= length else 0
+    if depth > 1:
+        at[19], count[3] = at[1] + 1, _bucket(at[0] - at[1])
+    count[2], count[5], count[6] = state[0, CHILDREN], min(depth, 4), _bucket(length + 1 - front)
 
 
 @kernel

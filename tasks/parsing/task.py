@@ -21,8 +21,8 @@ from l2s.files import conllu
 from l2s.files.blocks import composed
 from l2s.tasks import raw_text, toy_language
 from l2s.tasks.parsing import features, trees
-from l2s.tasks.parsing.gold import REFERENCES, WrongHeads
-from l2s.tasks.parsing.space import Encoded, ParseSpace
+from l2s.tasks.parsing.gold import REFERENCES
+from l2s.tasks.parsing.space import Encoded, ParseSpace, WrongHeads
 from l2s.tasks.parsing.trees import Sentence, Tree
 
 if TYPE_CHECKING:

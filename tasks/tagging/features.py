@@ -28,6 +28,8 @@ _HISTORY = Templates(
     [*_TRAITS, "word+1", "tag-1", "tag-2"],
     ["tag-1", "tag-2 tag-1", "tag-1 word", "tag-1 s2", "tag-1 shape", "tag-1 word+1"],
 )
+_READS_TWO = (_HISTORY.columns == len(_TRAITS) + 2).any(axis=1)
+BY_TAGS_READ = tuple((_HISTORY.columns[own], _HISTORY.salts[own]) for own in (~_READS_TWO, _READS_TWO))
 
 
 def traits(sentences: Sequence[Sequence[str]]) -> list[Array]:
@@ -76,10 +78,10 @@ class BatchFeatures:
         window = padded.take(places[:, None] + [*_OFFSETS.values()], axis=0)
         self.starts = starts_of(lengths)
         self.tokens = _TOKEN.rows(window.reshape(len(flat), len(_OFFSETS) * len(_TRAITS)))
-        self._atoms = np.hstack([flat, padded[places + 1, _WORD, None], np.zeros((len(flat), 2), np.uint32)])
+        self.atoms = np.hstack([flat, padded[places + 1, _WORD, None], np.zeros((len(flat), 2), np.uint32)])
 
     def history(self, tokens: Ints, tags: Ints) -> Rows:
         """The features that read the last two tags [N, 2], at tokens [N] of the batch."""
-        atoms = self._atoms.take(tokens, axis=0)
+        atoms = self.atoms.take(tokens, axis=0)
         atoms[:, -2:] = tags
         return _HISTORY.rows(atoms)

@@ -12,7 +12,8 @@ from l2s.core.space import Loss, Paths, Reference, States
 from l2s.core.views import Featured, Positioned, Rows
 from l2s.files.blocks import as_given
 from l2s.tasks.tagging.entities import spans
-from l2s.tasks.tagging.features import BatchFeatures
+from l2s.tasks.tagging.features import BY_TAGS_READ, BatchFeatures
+from l2s.tasks.tagging.linear_rollouts import wrong_tags
 from l2s.tasks.tagging.schemes import Scheme
 
 
@@ -98,6 +99,18 @@ class TagSpace(Featured, Positioned):
 
     def features(self, states: States) -> Rows:
         return self._features.history(self.shared_row(states), states.data)
+
+    def _linear_roll_outs(
+        self, weights: Floats, shared: Floats | None, loss: Loss, states: States
+    ) -> tuple[Floats, int] | None:
+        if type(self) is not TagSpace or type(loss) is not Gold or shared is None:
+            return None
+        order = (tokens := self.shared_row(states)).argsort(kind="stable")
+        ordered = states.data.take(order, axis=0), tokens[order], self.starts[1:].take(states.example[order])
+        model: Any = self._features.atoms, BY_TAGS_READ, shared, weights
+        losses = np.empty(len(states))
+        losses[order], scored = wrong_tags(*ordered, loss.tags, self.following, *model)
+        return losses, scored
 
     def tokens(self) -> list[list[tuple[str, ...]]]:
         return [[sentence.words] for sentence in self.inputs]

@@ -1,0 +1,84 @@
+"""The linear tagger's roll-outs in one kernel. They cost what `l2s.search.rollout` finds step by step.
+
+It calls kernels of other files, so touch this one after changing those: the cache would not notice.
+"""
+
+import numpy as np
+
+from l2s.core.arrays import Array, Floats, Ints, inlined_kernel, kernel
+from l2s.core.templates import feature
+from l2s.policies.linear_kernels import LANES, add_weights, prefetch_weights, slot_of
+
+Templates = tuple[Ints, Array]
+
+_MEMO_BITS = 12
+_AHEAD = 6  # how many states ahead weights are fetched
+
+
+@kernel
+def wrong_tags(
+    data: Ints,
+    tokens: Ints,
+    ends: Ints,
+    gold: Ints,
+    following: Ints,
+    atoms: Array,
+    templates: tuple[Templates, Templates],
+    shared: Floats,
+    weights: Floats,
+) -> tuple[Floats, int]:
+    """How many wrong tags the greedy policy still gives from each state, and how many states it scored.
+
+    The states come in the order of their `tokens`, and are done from the last, so that a path soon meets one
+    whose loss is known. `templates` are those that read only the last tag, and those that read two.
+    """
+    count, mask = shared.shape[1], np.uint64(len(weights) - 1)
+    room, kinds = -(-count // LANES) * LANES, count + 1
+    wrong, scored, scores = np.zeros(len(data)), 0, np.empty(room, np.float32)
+    known, losses = np.full(1 << _MEMO_BITS, -1, np.int64), np.empty(1 << _MEMO_BITS)
+    # The scores without the features of two tags, for each last tag at two tokens in a row.
+    summed, sums = np.full(2 * kinds, -1, np.int64), np.zeros((2 * kinds, room), np.float32)
+    keys, costs = np.empty(len(gold), np.int64), np.empty(len(gold))
+    (columns, salts), (pair_columns, pair_salts) = templates
+    for row in range(len(data) - 1, -1, -1):
+        coming = row - _AHEAD
+        if coming >= 0 and tokens[coming] < ends[coming]:
+            own = atoms[tokens[coming]]
+            own[-2] = data[coming, 0]
+            for at in range(len(salts)):
+                prefetch_weights(weights, slot_of(feature(own, columns, salts, at), mask), room)
+        last, before, steps, loss = np.int64(data[row, 0]), np.int64(data[row, 1]), 0, 0.0
+        for token in range(tokens[row], ends[row]):
+            key = (token * kinds + last) * kinds + before
+            entry = _entry(key)
+            if known[entry] == key:
+                loss = losses[entry]
+                break
+            own, place = atoms[token], (token & 1) * kinds + last
+            own[-2], own[-1] = last, before
+            if summed[place] != token:
+                summed[place] = token
+                for tag in range(count):
+                    sums[place, tag] = shared[token, tag]
+                for at in range(len(salts)):
+                    add_weights(sums[place], weights, slot_of(feature(own, columns, salts, at), mask), 1.0)
+            for tag in range(room):
+                scores[tag] = sums[place, tag]
+            for at in range(len(pair_salts)):
+                add_weights(scores, weights, slot_of(feature(own, pair_columns, pair_salts, at), mask), 1.0)
+            best, top = -1, np.float32(0)
+            for tag in range(count):
+                if (best < 0 or scores[tag] > top) and following[last, tag] >= 0:
+                    best, top = tag, scores[tag]
+            keys[steps], costs[steps] = key, best != gold[token]
+            last, before, steps = best + 1, last, steps + 1
+        for step in range(steps - 1, -1, -1):
+            loss += costs[step]
+            known[_entry(keys[step])], losses[_entry(keys[step])] = keys[step], loss
+        wrong[row], scored = loss, scored + steps
+    return wrong, scored
+
+
+@inlined_kernel
+def _entry(key: int) -> np.uint64:
+    return (np.uint64(key) * np.uint64(0x9E3779B97F4A7C15)) >> np.uint64(64 - _MEMO_BITS)
