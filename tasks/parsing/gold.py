@@ -10,14 +10,14 @@ from l2s.core.space import Reference, States
 from l2s.tasks.parsing import system
 from l2s.tasks.parsing.space import ParseSpace, true_heads
 from l2s.tasks.parsing.system import DEPTH, LEFT, SHIFT, WORD
-from l2s.tasks.parsing.trees import Tree, is_buildable
+from l2s.tasks.parsing.trees import Tree
 
 
 class TreeReference(Reference):
     """Whatever its moves, it teaches the true relation of a true arc. No move depends on a relation."""
 
     def __init__(self, space: ParseSpace, trees: Sequence[Tree], ids: Mapping[str, int]) -> None:
-        self.space, self.trees, self.heads = space, trees, true_heads(trees)
+        self.space, self.heads = space, true_heads(trees)
         self.relations = np.array(
             [ids.get(word[1], -1) for tree in trees for word in [(0, ""), *tree]], np.int32
         )
@@ -82,14 +82,17 @@ class Optimal(TreeReference):
         return self.space.actions(legal)
 
     def cost_to_go(self, states: States) -> Floats:
-        lost = system.out_of_reach(
-            states.data, self.space.base(states), self.space.length(states), self.heads
+        base, lengths = self.space.base(states), self.space.length(states)
+        lost = system.out_of_reach(states.data, base, lengths, self.heads)
+        rest = ~self._buildable.take(states.example)
+        lost[rest] = system.oracle_errors(
+            states.data[rest], base[rest], lengths[rest], self.heads, self._last_child
         )
-        return np.where(self._buildable.take(states.example), lost, np.nan)
+        return lost
 
     @cached_property
     def _buildable(self) -> Bools:
-        return np.array([is_buildable([head for head, *_ in tree]) for tree in self.trees])
+        return system.buildable(self.heads, self.space.bases)
 
     @cached_property
     def _last_child(self) -> Ints:

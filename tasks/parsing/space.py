@@ -164,7 +164,7 @@ class ParseSpace(Featured, Positioned):
 
 def true_heads(trees: Sequence[Tree]) -> Ints:
     """All true heads in a row, with -1 for each ROOT and one more at the end for an empty buffer."""
-    return np.array([*(head for tree in trees for head, *_ in [(-1, ""), *tree]), -1], np.int32)
+    return np.array([arc[0] for tree in [*trees, []] for arc in [(-1,), *tree]], np.int32)
 
 
 class WrongHeads(Loss):

@@ -11,7 +11,7 @@ Per-word arrays hold all sentences in a row, each with a place for ROOT first; `
 
 import numpy as np
 
-from l2s.core.arrays import Array, Floats, Ints, inlined_kernel, kernel
+from l2s.core.arrays import Array, Bools, Floats, Ints, inlined_kernel, kernel
 
 SHIFT, RIGHT, LEFT = range(3)
 WORD, LEFTMOST, LEFT_NEXT, RIGHTMOST, RIGHT_NEXT, CHILDREN = range(6)
@@ -149,25 +149,66 @@ def atoms(places: Ints, counts: Ints, base: Ints, traits: Array) -> Array:
 
 
 @kernel
+def buildable(heads: Ints, bases: Ints) -> Bools:
+    """Whether the parser can build each tree: it is projective and has one root."""
+    found, stack = np.empty(len(bases) - 1, np.bool_), np.empty(len(heads), np.int64)
+    children = np.zeros(len(heads), np.int64)  # that are not yet attached
+    for tree in range(len(found)):
+        head, left, depth = heads[bases[tree] : bases[tree + 1]], children[bases[tree] :], 0
+        for word in range(1, len(head)):
+            left[head[word]] += 1
+        for front in range(1, len(head) + 1):
+            while depth and not left[stack[depth - 1]]:
+                parent = head[stack[depth - 1]]
+                if parent != front and (depth == 1 or parent != stack[depth - 2]):
+                    break
+                left[parent], depth = left[parent] - 1, depth - 1
+            stack[depth], depth = front, depth + 1
+        found[tree] = depth == 2  # the root, and the end of the buffer
+    return found
+
+
+@kernel
 def move_costs(data: Array, base: Ints, heads: Ints, last_child: Ints) -> Ints:
     """How many true arcs that are still within reach each move [N, 3] gives up (Goldberg and Nivre 2013)."""
     costs = np.zeros((len(data), 3), np.int32)
     for row in range(len(data)):
-        state, head = data[row], heads[base[row] :]
-        depth, front = state[0, DEPTH], state[0, WORD]
-        if depth == 0:
-            continue
+        _find_costs(data[row], heads[base[row] :], last_child[base[row] :], costs[row])
+    return costs
+
+
+@inlined_kernel
+def _find_costs(state: Array, head: Ints, last_child: Ints, costs: Ints) -> None:
+    depth, front = state[0, DEPTH], state[0, WORD]
+    if depth:
         top, below = state[depth, WORD], state[depth - 1, WORD] if depth > 1 else 0
         orphans = 0
-        for word in range(front, last_child[base[row] + top] + 1):
+        for word in range(front, last_child[top] + 1):
             orphans += head[word] == top
-        costs[row, RIGHT] = orphans + (head[top] >= front)
-        costs[row, LEFT] = orphans + (head[top] == below or head[top] > front)
-        costs[row, SHIFT] = head[front] == 0
+        costs[RIGHT] = orphans + (head[top] >= front)
+        costs[LEFT] = orphans + (head[top] == below or head[top] > front)
+        costs[SHIFT] = head[front] == 0
         for level in range(1, depth + 1):
             word = state[level, WORD]
-            costs[row, SHIFT] += (head[word] == front) + int(head[front] == word and level < depth)
-    return costs
+            costs[SHIFT] += (head[word] == front) + int(head[front] == word and level < depth)
+
+
+@kernel
+def oracle_errors(data: Array, base: Ints, lengths: Ints, heads: Ints, last_child: Ints) -> Floats:
+    """How many wrong heads come of always taking the first of the moves with the least cost."""
+    wrong, costs = np.zeros(len(data)), np.empty(3, np.int32)
+    for row in range(len(data)):
+        state, head, last = data[row].copy(), heads[base[row] :], last_child[base[row] :]
+        while state[0, DEPTH] or state[0, WORD] <= lengths[row]:
+            move = SHIFT if state[0, WORD] <= lengths[row] else RIGHT
+            if move == SHIFT and state[0, DEPTH]:
+                _find_costs(state, head, last, costs)
+                move = RIGHT if state[0, DEPTH] > 1 and costs[RIGHT] < costs[SHIFT] else SHIFT
+                move = LEFT if costs[LEFT] < costs[move] else move
+            child, parent = arc_of(state, move)
+            wrong[row] += child > 0 and parent != head[child]
+            make_move(state, move)
+    return wrong
 
 
 @kernel

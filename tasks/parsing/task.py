@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
+from l2s.core.arrays import starts_of
 from l2s.core.errors import UserError
 from l2s.core.options import Share
 from l2s.core.reading import Reading
@@ -20,9 +21,9 @@ from l2s.decoding.base import Predicts
 from l2s.files import conllu
 from l2s.files.blocks import composed
 from l2s.tasks import raw_text, toy_language
-from l2s.tasks.parsing import features, trees
+from l2s.tasks.parsing import features, system, trees
 from l2s.tasks.parsing.gold import REFERENCES
-from l2s.tasks.parsing.space import Encoded, ParseSpace, WrongHeads
+from l2s.tasks.parsing.space import Encoded, ParseSpace, WrongHeads, true_heads
 from l2s.tasks.parsing.trees import Sentence, Tree
 
 if TYPE_CHECKING:
@@ -120,7 +121,9 @@ class Parsing(Task):
         return fitted
 
     def remarks(self, examples: Sequence[Example]) -> Sequence[str]:
-        count = sum(not trees.is_buildable([arc[0] for arc in example.target]) for example in examples)
+        targets = [example.target for example in examples]
+        bases = starts_of([len(tree) + 1 for tree in targets])
+        count = int((~system.buildable(true_heads(targets), bases)).sum())
         remark = (
             f"{count:,} of {len(examples):,} training trees are non-projective or have several roots. "
             "They are used, with costs from real roll-outs."

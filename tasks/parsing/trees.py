@@ -121,21 +121,6 @@ def find_fault(heads: Sequence[int | str]) -> tuple[int, str] | None:
     return None
 
 
-def is_buildable(heads: Sequence[int]) -> bool:
-    """Whether the parser can build this tree: it is projective and has one root."""
-    if sum(head == 0 for head in heads) != 1:
-        return False
-    spans = sorted((min(word, head), -max(word, head)) for word, head in enumerate(heads, 1))
-    ends: list[int] = []  # of the arcs that are open, innermost last
-    for start, negated_end in spans:
-        while ends and ends[-1] <= start:
-            ends.pop()
-        if ends and -negated_end > ends[-1]:
-            return False
-        ends.append(-negated_end)
-    return True
-
-
 def attachment_scores(outputs: Sequence[Tree], targets: Sequence[Tree]) -> dict[str, float]:
     """UAS and LAS by the rules of CoNLL 2018: all words count, and subtypes of relations do not."""
     words = attached = labelled = 0

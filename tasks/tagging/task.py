@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
+from itertools import chain, repeat
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -48,9 +49,8 @@ class Tagging(Task):
         return TagSpace(inputs, self.fitted["tags"], self._following, self._scheme)
 
     def make_loss(self, space: TagSpace, targets: Sequence[Sequence[str]]) -> Gold:
-        ids = self._ids
-        true = [ids.get(tag, -1) for tags in targets for tag in self._normal(tags)]
-        return Gold(space, np.array(true, np.int32), self._fallback)
+        true = map(self._ids.get, chain.from_iterable(map(self._normal, targets)), repeat(-1))
+        return Gold(space, np.fromiter(true, np.int32), self._fallback)
 
     def make_reference(self, name: str, space: TagSpace, targets: Sequence[Sequence[str]]) -> Gold:
         return self.make_loss(space, targets)

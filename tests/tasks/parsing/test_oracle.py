@@ -5,7 +5,8 @@ import numpy as np
 from hypothesis import given, strategies as st
 
 from l2s.search.rollout import RollOutShortcuts, cost_to_go
-from l2s.tasks.parsing.trees import attachment_scores, find_fault, is_buildable
+from l2s.tasks.parsing.system import buildable
+from l2s.tasks.parsing.trees import attachment_scores, find_fault
 from tests.samples import parsed, random_heads, search_for
 from tests.twins import RandomAgent
 
@@ -98,3 +99,16 @@ def test_scores_count_every_word_and_ignore_subtypes():
     true = [(2, "nmod:poss"), (0, "root"), (2, "obj"), (2, "punct")]
     ours = [(2, "nmod"), (0, "root"), (2, "iobj"), (3, "punct")]
     assert attachment_scores([ours], [true]) == {"uas": 75, "las": 50}
+
+
+def is_buildable(heads):
+    return bool(buildable(np.array([-1, *heads, -1], np.int32), np.array([0, len(heads) + 1]))[0])
+
+
+def test_a_tree_with_two_roots_cannot_be_built():
+    assert [is_buildable(heads) for heads in ([0, 0], [0, 1], [2, 0, 0], [0, 3, 0])] == [
+        False,
+        True,
+        False,
+        False,
+    ]

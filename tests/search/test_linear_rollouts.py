@@ -1,0 +1,29 @@
+"""The kernels that roll out the linear tagger and parser find the losses that acting step by step does."""
+
+import numpy as np
+import pytest
+
+from l2s.search.rollout import RollOutShortcuts, loss_to_come
+from l2s.tasks.parsing import Parsing
+from l2s.tasks.tagging import Tagging
+from tests.samples import parsed, search_for, tagged
+from tests.twins import RandomAgent
+
+MANY = tuple(f"t{number}" for number in range(19))
+CASES = {
+    "entities": (Tagging, lambda rng: tagged(rng, 12, 30)),
+    "many tags": (Tagging, lambda rng: tagged(rng, 12, 30, MANY)),
+    "trees": (Parsing, lambda rng: parsed(rng, 12, 30, projective=False)),
+}
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("case", CASES)
+def test_a_kernel_loses_what_the_policy_loses_step_by_step(case, seed):
+    kind, sample = CASES[case]
+    search = search_for(kind(), sample(np.random.default_rng(seed))[1], seed=seed)
+    walks = [search.roll_in(RandomAgent(search.space, own)) for own in range(3)]
+    states = type(walks[0].states).join([part for walk in walks for part in (walk.states, walk.ends)])
+    slow = loss_to_come(search.space, search.loss, states, search.learned, RollOutShortcuts(merge=False))
+    quick, scored = search.learned._loss_to_come(search.loss, states)
+    assert quick.tolist() == slow.tolist() and slow.any() and scored > 0
