@@ -33,6 +33,7 @@ TECHNIQUES: dict[str, dict[str, Any]] = {
 }
 # Sentences for each measurement, so that the slowest side takes some seconds.
 SIZES = {"tagging": 6000, "parsing": 1000, "plain": 200, "neural": 256, "techniques": 1500, "interpreted": 12}
+_UAS = 87.3  # of VW's parser on EWT
 _ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", "MKL_NUM_THREADS": "1"}
 
 Figures = dict[str, Any]
@@ -124,6 +125,16 @@ class Bench:
     def parsing(self) -> Figures:
         parts = self.sized("parsing"), self.part(self.test, None)
         return self.against_vw("parsing", *parts, LOLS, "benchmarks.vw_builtin", "parsing")
+
+    def to_score(self) -> Figures:
+        """Whole commands: VW's parser after two passes, and ours after as many as reach `_UAS`."""
+        train = self.whole_and_tenths()[0].path
+        (vw,) = measure("benchmarks.vw_builtin", "parsing", train, self.test, 2)
+        for epochs in range(2, 9):
+            own = self.command("parsing", "--train", train, "--test", self.test, "--epochs", epochs)
+            if own["score"] >= _UAS or self.scale < 1:
+                break
+        return {"l2s": own | {"passes": epochs}, "vw": vw | {"passes": 2}}
 
     def plain(self) -> Figures:
         train, test, options = self.sized("plain"), self.part(self.test, 200), {"rollout": "learned"}
@@ -232,7 +243,18 @@ class Bench:
         return figures
 
 
-SECTIONS = ("tagging", "parsing", "plain", "neural", "length", "growth", "whole", "techniques", "compiling")
+SECTIONS = (
+    "tagging",
+    "parsing",
+    "to_score",
+    "plain",
+    "neural",
+    "length",
+    "growth",
+    "whole",
+    "techniques",
+    "compiling",
+)
 
 
 def main() -> None:

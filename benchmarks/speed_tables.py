@@ -52,6 +52,12 @@ def speed_tables(results: Figures) -> dict[str, str]:
             *(f"{what}, l2s / VW" for what in ("tokens/s", "score", "peak MB")),
         ]
         tables["against VW"] = table(header, rows)
+    if sides := results.get("to_score"):
+        rows = [
+            [name, own["passes"], f"{own['score']:.2f}", rounded(own["whole_s"]), f"{own['peak_mb']:,.0f}"]
+            for name, own in (("l2s", sides["l2s"]), ("VW", sides["vw"]))
+        ]
+        tables["time to a score"] = table(["parser", "passes", "test UAS", "CPU-s", "peak MB"], rows)
     if rows := list(_growth(results)):
         tables["growth"] = table(["", "ratio of CPU time"], rows)
     if "whole" in results:

@@ -1,4 +1,4 @@
-"""One pass of Vowpal Wabbit's own tagger or parser: python -m benchmarks.vw_builtin TASK TRAIN TEST.
+"""Vowpal Wabbit's own tagger or parser: python -m benchmarks.vw_builtin TASK TRAIN TEST [PASSES].
 
 The tagger runs LOLS. VW cannot hold beta fixed, so its chance of a learned roll-out climbs from 0 to 0.8,
 with a mean of 0.5. The parser runs no roll-outs. Times are CPU seconds; they cover VW's reading of its own
@@ -123,11 +123,11 @@ def parse(train: Sentences, test: Sentences, folder: Path) -> dict[str, float]:
     return times | {"score": 100 * sum(right) / len(right)}
 
 
-def main(task: str, train_file: str, test_file: str) -> None:
+def main(task: str, train_file: str, test_file: str, passes: str = "1") -> None:
     train, test = sentences(Path(train_file)), sentences(Path(test_file))
     random.Random(0).shuffle(train)
     with tempfile.TemporaryDirectory() as folder:
-        print(json.dumps({"tagging": tag, "parsing": parse}[task](train, test, Path(folder))))
+        print(json.dumps({"tagging": tag, "parsing": parse}[task](train * int(passes), test, Path(folder))))
 
 
 if __name__ == "__main__":
