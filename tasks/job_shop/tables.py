@@ -1,6 +1,7 @@
 """Tables of operations or makespans, and the times in them."""
 
 import re
+import unicodedata
 from collections.abc import Iterator, Mapping, Sequence
 
 from l2s.core.columns import Columns, listed
@@ -57,7 +58,7 @@ def rows_of(table: Table, required: Sequence[str]) -> Rows:
         named = ",".join(f"{role}=NAME" for role in missing)
         raise Fault(first.line if first else 1, f"{found}. Name or number them with --columns {named}")
     for row in table.rows():
-        cells = [cell.strip() for cell in row.cells]
+        cells = [unicodedata.normalize("NFC", cell.strip()) for cell in row.cells]
         if any(cells[width:]):
             raise Fault(row.line, f"there are {len(cells)} cells, and the first row has {width}")
         if any(cells) and not table.repeats_header(row):

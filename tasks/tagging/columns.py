@@ -6,7 +6,7 @@ from functools import partial
 from itertools import groupby
 from typing import Any, NamedTuple
 
-from l2s.core.columns import ColumnError, Columns, index_of, listed
+from l2s.core.columns import ColumnError, Columns, index_of, listed, plain
 from l2s.core.errors import UserError
 from l2s.core.reading import BrokenFile, extension, place
 from l2s.core.streaming import Entry, Piece
@@ -90,11 +90,11 @@ class ColumnFile:
         rows = [
             row for row in map(self._trimmed, self.table.sample) if not row.text.startswith(layout.DOCUMENT)
         ]
-        plain = [row.cells for row in rows if row.cells and not row.text.startswith("#")]
-        widths = Counter(map(len, plain or [row.cells for row in rows if row.cells]))
+        words = [row.cells for row in rows if row.cells and not row.text.startswith("#")]
+        widths = Counter(map(len, words or [row.cells for row in rows if row.cells]))
         self.width = len(self.table.names) or max(widths, key=widths.__getitem__, default=1)
         firsts = [next(own).cells for filled, own in groupby(rows, lambda row: bool(row.cells)) if filled]
-        self._comments = layout.Comments(plain, firsts, self.width)
+        self._comments = layout.Comments(words, firsts, self.width)
 
     def _trimmed(self, row: Row) -> Row:
         """Without spaces around its cells, and without empty ones at its end that no header names."""
@@ -191,7 +191,7 @@ class ColumnFile:
             self._known_share(at) > 0.5 for at in self._places.get("word", ())
         ):
             self._places = {}  # the numbers of training do not fit this file
-        if "word" in self._places:
+        if "word" in self._places and not self._holds_ids(self._places["word"][0], columns):
             self.word = self._places["word"][0]
         elif self.table.header:
             cause = f"the header names no column `word`: {listed(self.table.names)}"
@@ -206,6 +206,11 @@ class ColumnFile:
         words = self._values(self.word)
         if 2 * sum(word.count(" ") > 3 or is_printed_list(word) for word in words) > len(words):
             raise self._whole_sentences()
+
+    def _holds_ids(self, index: int, columns: Columns) -> bool:
+        """A column called `sentence` holds words in some files, and ids in others."""
+        is_so_called = self.table.header and plain(self.table.names[index]) == "sentence"
+        return bool(is_so_called) and not columns.chosen and all(map(str.isdecimal, self._values(index)))
 
     def _first_of_words(self) -> int:
         """The first column that is no index."""

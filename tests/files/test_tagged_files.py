@@ -247,3 +247,9 @@ def test_python_s_tables_are_examples_and_inputs(table, run):
 def test_a_missing_word_in_a_data_frame_is_blamed_on_pandas(run):
     with pytest.raises(l2s.UserError, match=r"Row 7 of the table: .*keep_default_na"):
         run.evaluate(WORDS.replace("NA", None))
+
+
+def test_a_column_of_sentence_ids_is_not_taken_for_the_words(tmp_path):
+    (tmp_path / "a.csv").write_text("sentence,tag\n1,B-PER\n1,O\n2,O\n")
+    with pytest.raises(l2s.UserError, match="names no column `word`"):
+        l2s.train("tagging", train=tmp_path / "a.csv", out=tmp_path / "run")

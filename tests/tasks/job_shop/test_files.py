@@ -140,3 +140,8 @@ def test_eval_reports_the_gap_by_size(run, cli, shops):
     assert (
         "line 2: no schedule of 's2' can end at 5" in evaluate("instance,best_known\ns2,5\ns10,12\n").stderr
     )
+
+
+def test_composed_and_decomposed_accents_name_one_machine(tmp_path):
+    (shop,) = read(tmp_path, "a.csv", "job,machine,duration\na,s\u00e4ge,1\nb,sa\u0308ge,2\n")
+    assert shop.machines.tolist() == [0, 0]
