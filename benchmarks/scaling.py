@@ -46,7 +46,10 @@ class InTurn:
             patch.object(Trainer, "_epoch", lambda *given: self._pass(*given)),
             ThreadPoolExecutor(1) as other,
         ):
-            first, second = other.submit(self._run, alone), self._run(on_actors)
+            first = other.submit(self._run, alone)
+            while not (self._turn.n_waiting or first.done()):  # torch's random generator serves one at a time
+                time.sleep(0.1)
+            second = self._run(on_actors)
             return {"alone": first.result(), "actors": second}
 
     def _run(self, options: dict[str, Any]) -> pd.DataFrame:

@@ -35,7 +35,7 @@ def out_of_memory(advice: str) -> Iterator[None]:
 
 @contextmanager
 def rare_collections() -> Iterator[None]:
-    """Imports and reading make many objects and little garbage, so the garbage collector can run seldom."""
+    """Imports, reading and roll-outs make many objects and few cycles, so the garbage collector can wait."""
     young, *older = gc.get_threshold()
     gc.set_threshold(young and max(young, 200_000), *older)
     try:

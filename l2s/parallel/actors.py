@@ -17,6 +17,7 @@ from ray.exceptions import RayError
 
 from l2s.core.clock import cpu_time
 from l2s.core.errors import UserError
+from l2s.core.memory import rare_collections
 from l2s.parallel.cluster import connected, reservation
 from l2s.parallel.packing import dumps, pack
 
@@ -102,7 +103,8 @@ class Worker:
     def call(self, *arguments: Any) -> tuple[bytes, float, float]:
         started, began = cpu_time(), time.monotonic()
         try:
-            answer = dumps(self.function(*arguments))
+            with rare_collections():
+                answer = dumps(self.function(*arguments))
         except Exception as error:
             answer = _packed_error(error)
         return answer, cpu_time() - started, time.monotonic() - began

@@ -276,7 +276,13 @@ def learn(
     ends = np.empty(width + 1, np.int64)  # in `slots`: of the state's features, then of each action's own
     scores, slopes = np.empty(width, np.float32), np.empty(width, np.float32)
     random_state, total = np.full(1, seed, np.uint64), 0.0
-    for row in order:
+    for number, row in enumerate(order):
+        coming = order[min(number + 1, len(order) - 1)]  # whose weights load during this step
+        for at in range(own[0][coming], own[0][coming + 1]):
+            prefetch_weights(weights, slot_of(own[1][at], mask), width)
+        if len(shared_row):
+            for at in range(shared[0][shared_row[coming]], shared[0][shared_row[coming] + 1]):
+                prefetch_weights(weights, slot_of(shared[1][at], mask), width)
         count = _gather(own, row, mask, dropout, random_state, slots, amounts, 0)
         if len(shared_row):
             count = _gather(shared, shared_row[row], mask, dropout, random_state, slots, amounts, count)
@@ -285,9 +291,9 @@ def learn(
             ends[c + 1] = _gather(
                 per_action, row * width + c, mask, 0.0, random_state, slots, amounts, ends[c]
             )
-        for c in range(0, width + 15, 16):  # side by side, a cache line holds 16 actions' weights
+        for c in range(width if codes[row, 0] > width else 0):  # hashed codes lie anywhere
             for at in range(count):
-                prefetch(weights, (slots[at] + np.uint64(codes[row, min(c, width - 1)])) & mask)
+                prefetch(weights, (slots[at] + np.uint64(codes[row, c])) & mask)
         for c in range(width):
             code, score = np.uint64(codes[row, c]), np.float32(0)
             for at in range(count if regrets[row, c] < np.inf else 0):

@@ -59,17 +59,16 @@ def wrong_tags(
             if summed[place] != token:
                 summed[place] = token
                 for tag in range(count):
-                    sums[place, tag] = shared[token, tag]
+                    sums[place, tag] = shared[token, tag] if following[last, tag] >= 0 else -np.inf
                 for at in range(len(salts)):
                     add_weights(sums[place], weights, slot_of(feature(own, columns, salts, at), mask), 1.0)
             for tag in range(room):
                 scores[tag] = sums[place, tag]
             for at in range(len(pair_salts)):
                 add_weights(scores, weights, slot_of(feature(own, pair_columns, pair_salts, at), mask), 1.0)
-            best, top = -1, np.float32(0)
-            for tag in range(count):
-                if (best < 0 or scores[tag] > top) and following[last, tag] >= 0:
-                    best, top = tag, scores[tag]
+            best, top = 0, scores[0]
+            for tag in range(1, count):
+                best, top = (tag if scores[tag] > top else best), max(top, scores[tag])
             keys[steps], costs[steps] = key, best != gold[token]
             last, before, steps = best + 1, last, steps + 1
         for step in range(steps - 1, -1, -1):

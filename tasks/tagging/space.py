@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from l2s.core.arrays import Array, Bools, Floats, Ints, starts_of
+from l2s.core.arrays import Array, Bools, Floats, Ints, kernel, starts_of
 from l2s.core.space import Loss, Paths, Reference, States
 from l2s.core.views import Featured, Positioned, Rows
 from l2s.files.blocks import as_given
@@ -47,9 +47,7 @@ class TagSpace(Featured, Positioned):
         return self.following.take(states.data[:, 0], axis=0)
 
     def step(self, states: States, actions: Ints) -> States:
-        data = np.empty_like(states.data)
-        data[:, 0], data[:, 1] = actions[:, 0] + 1, states.data[:, 0]
-        return states.after(data)
+        return states.after(_tagged(states.data, actions))
 
     def key(self, states: States) -> Ints:
         return states.data
@@ -134,8 +132,7 @@ class Gold(Loss, Reference):
         self.space, self.tags, self.fallback = space, tags, fallback
 
     def step(self, states: States, actions: Ints) -> Floats:
-        wrong: Bools = actions[:, 0] != self.tags.take(self.space.shared_row(states))
-        return wrong.astype(np.float64)
+        return _wrong(states.example, states.step, actions, self.space.starts, self.tags)
 
     def best(self, states: States) -> Ints:
         true = self.tags.take(self.space.shared_row(states)).clip(0)
@@ -146,6 +143,32 @@ class Gold(Loss, Reference):
         """Only the next tag can be out of reach: after it, the true tags are legal again."""
         if (self.tags < 0).any():
             return None
-        true = self.tags.take(self.space.shared_row(states), mode="clip")
-        blocked = self.space.following[states.data[:, 0], true] < 0
-        return np.asarray(blocked & ~self.space.final(states), np.float64)
+        space = self.space
+        return _blocked(states.example, states.step, states.data, space.starts, self.tags, space.following)
+
+
+@kernel
+def _tagged(data: Ints, actions: Ints) -> Ints:
+    after = np.empty_like(data)
+    for row in range(len(data)):
+        after[row, 0], after[row, 1] = actions[row, 0] + 1, data[row, 0]
+    return after
+
+
+@kernel
+def _wrong(example: Ints, step: Ints, actions: Ints, starts: Ints, tags: Ints) -> Floats:
+    wrong = np.empty(len(example))
+    for row in range(len(example)):
+        wrong[row] = actions[row, 0] != tags[starts[example[row]] + step[row]]
+    return wrong
+
+
+@kernel
+def _blocked(example: Ints, step: Ints, data: Ints, starts: Ints, tags: Ints, following: Ints) -> Floats:
+    """1 where the next true tag may not follow the last one."""
+    blocked = np.zeros(len(example))
+    for row in range(len(example)):
+        token = starts[example[row]] + step[row]
+        if token < starts[example[row] + 1]:
+            blocked[row] = following[data[row, 0], tags[token]] < 0
+    return blocked
