@@ -64,7 +64,7 @@ _add_lanes: Any = intrinsic(_add_lanes_code)
 
 
 @kernel
-def slot_of(feature: int, mask: np.uint64) -> np.uint64:
+def slot_of(feature: int | np.uint64, mask: np.uint64) -> np.uint64:
     # Unsigned, here and below, because numba tests every signed index for being negative.
     return ((np.uint64(feature) * np.uint64(0x2545F4914F6CDD1D)) >> np.uint64(29)) & mask
 
@@ -77,7 +77,7 @@ def prefetch_weights(weights: Floats, first: np.uint64, count: int) -> None:
 
 
 @inlined_kernel
-def add_weights(totals: Floats, weights: Floats, first: np.uint64, value: float) -> None:
+def add_weights(totals: Floats, weights: Floats, first: np.uint64, value: Any) -> None:
     """`totals += value * weights[first:]`, for a whole number of `LANES`."""
     room, mask = np.uint64(len(totals)), np.uint64(len(weights) - 1)
     if first + room <= mask:

@@ -87,7 +87,7 @@ def _view(state: Array, sentence: int) -> np.uint64:
         view += np.uint64(state[0, field]) * _MULTIPLIERS[field]
         view += np.uint64(state[depth, field]) * _MULTIPLIERS[FIELDS + field]
         view += np.uint64(state[depth - 1, field]) * _MULTIPLIERS[2 * FIELDS + field]
-    return view + np.uint64(state[max(depth - 2, 0), WORD]) * _MULTIPLIERS[-2]
+    return np.uint64(view + np.uint64(state[max(depth - 2, 0), WORD]) * _MULTIPLIERS[-2])
 
 
 @inlined_kernel

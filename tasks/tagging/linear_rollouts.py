@@ -70,7 +70,7 @@ def wrong_tags(
             for tag in range(1, count):
                 best, top = (tag if scores[tag] > top else best), max(top, scores[tag])
             keys[steps], costs[steps] = key, best != gold[token]
-            last, before, steps = best + 1, last, steps + 1
+            last, before, steps = np.int64(best + 1), last, steps + 1
         for step in range(steps - 1, -1, -1):
             loss += costs[step]
             known[_entry(keys[step])], losses[_entry(keys[step])] = keys[step], loss
