@@ -55,7 +55,8 @@ def test_every_algorithm_fine_tunes_it_and_reads_each_input_once(task, algo, mod
     read, real = [], Transformer._vectors
     monkeypatch.setattr(Transformer, "_vectors", lambda self, rows: read.extend(rows) or real(self, rows))
     monkeypatch.setattr("l2s.runs.training.nothing_learnt", lambda *_: [])  # which predicts, after training
-    run = train(task, models["bpe"], tmp_path, 30, {"tokens": 60}, algo=algo, dev=None)
+    settings = {"tokens": 60} | ({"warmup": 0} if algo == "lols" else {})
+    run = train(task, models["bpe"], tmp_path, 30, settings, algo=algo, dev=None)
     assert any("layer.0" in name for name in changed_weights(run, models["bpe"]))
     # Only the first batch is read twice: until then the encoder cannot know that it is being trained.
     # SEARN rolls in with another policy than it trains.
