@@ -62,9 +62,9 @@ def plain_loop(examples: Sequence[Any], device: str) -> float:
     optimiser = torch.optim.AdamW(model.to(device).train().parameters(), 6e-5, fused=True)
     place, batches = torch.device(device), []
     for rows in torch.randperm(len(examples), generator=torch.Generator().manual_seed(0)).split(BATCH):
-        words, targets = zip(*(examples[row] for row in rows), strict=True)
+        sentences, targets = zip(*(examples[row] for row in rows), strict=True)
         batch = tokenizer(
-            list(map(list, words)),
+            [list(sentence.words) for sentence in sentences],
             is_split_into_words=True,
             padding=True,
             truncation=True,
@@ -91,7 +91,7 @@ def plain_loop(examples: Sequence[Any], device: str) -> float:
 def tagger(data: Path, options: argparse.Namespace) -> Rows:
     examples = Tagging().read_folder(data / "ud-ewt", Reading())["train"]
     examples = examples[:: 40 if options.device == "cpu" else 1]
-    words, settings = sum(len(words) for words, _ in examples), {"batch": BATCH, "chunk": BATCH}
+    words, settings = sum(len(tags) for _, tags in examples), {"batch": BATCH, "chunk": BATCH}
     if options.device != "cpu":
         plain_loop(examples[: 4 * BATCH], options.device)  # starts the device
     flags = {"task": "tagging", "encoder": MODEL, "train": examples, "epochs": 1, "settings": settings}
@@ -101,7 +101,7 @@ def tagger(data: Path, options: argparse.Namespace) -> Rows:
 
 def parser(data: Path, options: argparse.Namespace) -> Rows:
     examples = Parsing().read_folder(data / "ud-ewt", Reading())["train"]
-    words = sum(len(words) for words, _ in examples)
+    words = sum(len(sentence.words) for sentence, _ in examples)
     for device in dict.fromkeys([options.device, "cpu"]):
         flags = {"task": "parsing", "policy": "neural", "algo": "dagger", "epochs": 1}
         training_seconds(device, **flags, train=examples[:300])  # compiles the kernels

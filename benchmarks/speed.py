@@ -130,11 +130,15 @@ class Bench:
         """Whole commands: VW's parser after two passes, and ours after as many as reach `_UAS`."""
         train = self.whole_and_tenths()[0].path
         (vw,) = measure("benchmarks.vw_builtin", "parsing", train, self.test, 2)
-        for epochs in range(2, 9):
-            own = self.command("parsing", "--train", train, "--test", self.test, "--epochs", epochs)
-            if own["score"] >= _UAS or self.scale < 1:
-                break
-        return {"l2s": own | {"passes": epochs}, "vw": vw | {"passes": 2}}
+        figures = {"vw": vw | {"passes": 2}}
+        for algo in ("lols", "dagger"):
+            for epochs in range(2, 9):
+                flags = "--train", train, "--test", self.test, "--epochs", epochs
+                own = self.command("parsing", *flags, algo=algo)
+                if own["score"] >= _UAS or self.scale < 1:
+                    break
+            figures[algo] = own | {"passes": epochs}
+        return figures
 
     def plain(self) -> Figures:
         train, test, options = self.sized("plain"), self.part(self.test, 200), {"rollout": "learned"}
@@ -203,9 +207,9 @@ class Bench:
             for task in TASKS
         }
 
-    def command(self, task: str, *arguments: object, **environment: str) -> Figures:
+    def command(self, task: str, *arguments: object, algo: str = "lols", **environment: str) -> Figures:
         with tempfile.TemporaryDirectory() as out:
-            flags = "--task", task, "--algo", "lols", "--beta", 0.5, "--epochs", 1, "--json", "--out", out
+            flags = "--task", task, "--algo", algo, "--epochs", 1, "--json", "--out", out
             (run,) = measure("l2s", "train", *flags, *arguments, **environment)
         return {
             "whole_s": run["whole_s"],

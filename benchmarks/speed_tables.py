@@ -55,7 +55,11 @@ def speed_tables(results: Figures) -> dict[str, str]:
     if sides := results.get("to_score"):
         rows = [
             [name, own["passes"], f"{own['score']:.2f}", rounded(own["whole_s"]), f"{own['peak_mb']:,.0f}"]
-            for name, own in (("l2s", sides["l2s"]), ("VW", sides["vw"]))
+            for name, own in (
+                ("l2s, LOLS", sides["lols"]),
+                ("l2s, DAgger", sides["dagger"]),
+                ("VW, no roll-outs", sides["vw"]),
+            )
         ]
         tables["time to a score"] = table(["parser", "passes", "test UAS", "CPU-s", "peak MB"], rows)
     if rows := list(_growth(results)):
