@@ -127,10 +127,10 @@ def test_a_class_in_main_trains_with_ray_imported_first_and_a_killed_driver_take
     (tmp_path / "script.py").write_text(f"{script}\nl2s.train(Parity, workers=1, minutes=5, out='run')\n")
     run = launch("script.py")
     run.watch_until("err", "pass 2")
-    agents = {process for process in run.survivors() if "agent" in " ".join(process.cmdline()[:2]).lower()}
+    agents = {process for process in run.survivors() if "agent" in " ".join(process.cmdline()[:3]).lower()}
     run.driver.kill()
     run.driver.wait(60)
-    assert len(run.processes - agents) > 3
+    assert len(agents) <= 2 and len(run.processes - agents) > 3
     # Ray's two agents spend a minute on trying to report the death, and then exit.
     wait_until(lambda: set(run.survivors()) <= agents, 30)
     assert not run.beyond_loopback() and proxy.requests == []
