@@ -5,7 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cache
-from itertools import chain, pairwise
+from itertools import chain, compress, pairwise
 from typing import Any, NamedTuple
 
 from l2s.core.errors import UserError
@@ -24,6 +24,7 @@ _KINDS = {  # of word that the rules may split
     "hyphens": r"\w+(?:-\w+)+",
     "apostrophes": r"(?:\w{2,}|[iI])['\u2019]\w+",
 }
+_OF_A_KIND = re.compile("[-#@/'\u2019]")  # each has one of these
 _USUALLY_WHOLE = ["hashtags", "mentions"]  # unless training splits them this often:
 _OFTEN = 5
 _TITLES = ["Mr.", "Mrs.", "Ms.", "Dr.", "Prof.", "St.", "Jr.", "Sr."]
@@ -39,13 +40,15 @@ class Token(NamedTuple):
 def fit_tokens(sentences: Iterable[Sequence[str]]) -> dict[str, Any]:
     """Entries for `fitted`: the rules' language, and where the training data splits otherwise."""
     words = ["", *chain.from_iterable(sentences), ""]
-    counts, apart, ended = Counter(words), Counter[str](), Counter[str]()
+    counts, joined, ended = Counter(words), list[str](), Counter[str]()
     marks = {word for word in counts if word in _NOT or (0 < len(word) <= 3 and not word[0].isalnum())}
-    for at, word in enumerate(words):
+    for at in compress(range(len(words)), map((marks | _ENDINGS | {"not"}).__contains__, words)):
+        before, word, after = words[at - 1 : at + 2]
         if word in marks:
-            apart.update((words[at - 1] + word, word + words[at + 1], words[at - 1] + word + words[at + 1]))
-        elif word in _ENDINGS or (word == "not" and words[at - 1].lower() == "can"):
-            ended[words[at - 1] + word] += 1
+            joined += before + word, word + after, before + word + after
+        elif word != "not" or before.lower() == "can":
+            ended[before + word] += 1
+    apart = Counter(joined)
     marked = {word: count for word, count in counts.most_common() if word and not word.isalnum()}
     if any(" " in word for word in marked):  # as in Vietnamese
         apart.update(filter(marked.__contains__, map(" ".join, pairwise(words))))
@@ -54,10 +57,11 @@ def fit_tokens(sentences: Iterable[Sequence[str]]) -> dict[str, Any]:
         word for word, count in marked.items() if count > apart[word] and 1 < len(word) <= _LONGEST_WORD
     ]
     whole = [str(word) for word in whole if "@" not in word]  # a run is no place for addresses
-    kinds = []
+    kinds, likely = [], [list(filter(_OF_A_KIND.search, own)) for own in (marked, apart)]
     for kind, pattern in _KINDS.items():
         kept, cut = (
-            sum(own[word] for word in filter(re.compile(pattern).fullmatch, own)) for own in (marked, apart)
+            sum(own[word] for word in filter(re.compile(pattern).fullmatch, some))
+            for own, some in zip((marked, apart), likely, strict=True)
         )
         # A mark on its own is often a dash or a quotation mark, and so says less.
         kinds += [kind] * (2 * kept > cut or (cut < _OFTEN and kind in _USUALLY_WHOLE))

@@ -116,7 +116,7 @@ def _fingerprint(texts: Sequence[str]) -> str:
 
 def _text(example: Any) -> str:
     parts = list(map(_whole, example)) if isinstance(example, Example) else example
-    return json.dumps(parts, default=_content, skipkeys=True)
+    return _ENCODER.encode(parts)
 
 
 def _whole(value: Any) -> Any:
@@ -133,3 +133,6 @@ def _content(value: Any) -> Any:
     if dataclasses.is_dataclass(value):
         return [getattr(value, field.name) for field in dataclasses.fields(value)]
     return getattr(value, "__dict__", None) or repr(value)
+
+
+_ENCODER = json.JSONEncoder(default=_content, skipkeys=True)

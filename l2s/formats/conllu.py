@@ -58,7 +58,7 @@ def sentences(path: Path, lines: Iterable[Line], reading: Reading) -> Iterator[B
                     path, number, f"CoNLL-U has 10 columns separated by tabs, and this line has {len(cells)}"
                 )
                 break
-            if cells[ID] == str(len(rows) + 1):
+            if cells[ID] == f"{len(rows) + 1}":
                 numbers.append(number)
                 rows.append(cells)
             elif (span := _MULTIWORD.fullmatch(cells[ID])) and int(span[2]) > int(span[1]):

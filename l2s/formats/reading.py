@@ -22,6 +22,7 @@ Line = tuple[int, str]  # with its number, from 1
 STDIN = Path("-")
 IN_MEMORY = Path("<table>")  # stands for a table that was given in Python
 
+_BLOCK = 1 << 15  # characters
 _HEAD = 5000  # lines that show a file's layout
 _NOT_TEXT = {
     ".xls .xlsx .xlsm .xlsb": "an Excel workbook. Save it as CSV in UTF-8",
@@ -101,19 +102,19 @@ class Reading:
         return lines
 
     def _read(self, path: Path) -> Iterator[Line]:
-        limit = self.limits.max_line_length
+        return chain.from_iterable(self._blocks(path))
+
+    def _blocks(self, path: Path) -> Iterator[Iterable[Line]]:
+        """A file is read and checked many lines at a time, and a pipe line by line."""
+        limit, size, number = self.limits.max_line_length, _BLOCK * is_file(path), 1
         try:
             with ExitStack() as stack:
                 text = _open(path, stack)
-                for number, line in enumerate(iter(lambda: text.readline(limit + 3), ""), 1):
-                    if len(line) > limit and len(line.strip("\ufeff\r\n")) > limit:
-                        raise UserError(
-                            f"{place(path, number)}: the line is longer than {limit} characters "
-                            "(raise the limit with --set max_line_length=N)."
-                        )
-                    if not line.isascii() or "\0" in line:
-                        _require_utf8(path, number, line)
-                    yield number, line
+                while block := text.read(size) + text.readline(limit + 3):
+                    lines = io.StringIO(block, newline="").readlines()
+                    is_sound = max(map(len, lines)) <= limit and _is_utf8(block)
+                    numbered, number = enumerate(lines, number), number + len(lines)
+                    yield numbered if is_sound else (_checked(path, line, limit) for line in numbered)
         except (OSError, EOFError, zlib.error) as error:
             raise UserError(f"Cannot read {path}: {getattr(error, 'strerror', None) or error}.") from None
 
@@ -203,10 +204,21 @@ def _open(path: Path, stack: ExitStack) -> io.TextIOWrapper:
     return stack.enter_context(opener(path, "rt", encoding="utf-8", errors="surrogateescape", newline=""))
 
 
-def _require_utf8(path: Path, number: int, line: str) -> None:
+def _is_utf8(text: str) -> bool:
     # Bad bytes arrive as lone surrogates, so that the message can name their line. NULs mean UTF-16.
-    if "\0" in line or line.encode("utf-8", "ignore").decode() != line:
+    return "\0" not in text and (text.isascii() or text.encode("utf-8", "ignore").decode() == text)
+
+
+def _checked(path: Path, line: Line, limit: int) -> Line:
+    number, text = line
+    if len(text.strip("\ufeff\r\n")) > limit:
+        raise UserError(
+            f"{place(path, number)}: the line is longer than {limit} characters "
+            "(raise the limit with --set max_line_length=N)."
+        )
+    if not _is_utf8(text):
         for kind in (kind for endings, kind in _NOT_TEXT.items() if extension(path) in endings.split()):
             raise UserError(f"{path} is {kind}.")
         advice = "Save the file as UTF-8; export a workbook, and unpack an archive"
         raise UserError(f"{place(path, number)}: the text is not UTF-8. {advice}.")
+    return line

@@ -44,14 +44,13 @@ def cost_to_go(
     row_bytes = _OBJECT_BYTES if states.data.dtype == object else states.data[:1].nbytes + 64
     bound = max(1, (shortcuts.frontier_mb << 20) // row_bytes)
     drawn = agent.draw(states) if isinstance(agent, PerRollout) else [(agent, np.arange(len(states)))]
+    width, flat = actions.shape[1], actions.reshape(-1, actions.shape[2])
     for one, among in drawn:
-        places, columns = (actions[among, :, 0] >= 0).nonzero()
-        rows = among[places]
-        for at in range(0, len(rows), bound):
-            row, column = rows[at : at + bound], columns[at : at + bound]
-            origins, first = states[row], actions[row, column]
+        cells = (among[:, None].astype(np.intp) * width + np.arange(width))[actions[among, :, 0] >= 0]
+        for own in np.split(cells, range(bound, len(cells), bound)) if len(cells) else ():
+            origins, first = states[own // width], flat.take(own, axis=0)
             rest = loss_to_come(space, loss, space.step(origins, first), one, shortcuts, finish)
-            costs[row, column] = loss.step(origins, first) + rest
+            costs.put(own, loss.step(origins, first) + rest)
     return costs
 
 

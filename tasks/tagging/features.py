@@ -36,7 +36,7 @@ def traits(sentences: Sequence[Sequence[str]]) -> list[Array]:
     """For each sentence, the hashes [words, traits] of its words."""
     words = list(chain.from_iterable(sentences))
     kinds = {word: number for number, word in enumerate(dict.fromkeys(words))}
-    hashes = map(cache(stable_hash), chain.from_iterable(map(_traits, kinds)))
+    hashes = map(stable_hash, chain.from_iterable(map(_traits, kinds)))
     table = np.fromiter(hashes, np.uint32).reshape(-1, len(_TRAITS))
     flat = table.take(np.fromiter(map(kinds.__getitem__, words), np.int64), axis=0)
     return [flat[start:end] for start, end in pairwise(starts_of(list(map(len, sentences))).tolist())]
