@@ -1,148 +1,120 @@
-"""Ray actors against one core: python -m benchmarks.scaling TREEBANK_DIR [CASE]... [--workers N].
+"""Commands with `--workers` against the same without: python -m benchmarks.scaling DATA [CASE]...
 
-A case trains twice: in process with the task's default sizes, and on the actors with its recipe's settings.
-Speed-ups are in wall time, so it needs N idle cores. Each result replaces its row in results/scaling.csv.
+Speed-ups are in wall time, so it needs as many idle cores as workers. Each case replaces its row in
+results/scaling.csv with the median of its runs.
 """
 
 import argparse
 import json
-import os
 import subprocess
 import sys
 import tempfile
-import threading
 import time
-from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
+from dataclasses import dataclass, replace
 from pathlib import Path
-from statistics import fmean, median
+from statistics import fmean
 from typing import Any
-from unittest.mock import patch
 
-os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # as the command does
-
+import numpy as np
 import pandas as pd
 
 import l2s
 from benchmarks.speed_tables import RESULTS, ROOT
-from l2s.cli.flags import parse_settings
-from l2s.config.flags import read_config
-from l2s.training.trainer import Trainer
+from l2s.decoding.active import ActiveSearch
+from l2s.parallel.predicting import on_actors
 
-CASES = ("aes", "aes-ta", "plain", "job-shop", "parse")
-_ON_TREEBANK = ("plain", "parse")
-_FOR_ACTORS = ("batch", "chunk", "minibatch", "lr", "lag", "local_steps")  # the run in process goes without
-
-
-class InTurn:
-    """Two runs in two threads that take turns pass by pass, so that both meet the same machine."""
-
-    def __init__(self) -> None:
-        self._turn, self._epoch = threading.Barrier(2), Trainer._epoch
-        self._passes: dict[bool, list[tuple[float, float, float, bool]]] = {False: [], True: []}
-
-    def train(self, alone: dict[str, Any], on_actors: dict[str, Any]) -> dict[str, pd.DataFrame]:
-        """Each pass's wall time, the CPU time of the trainer and of the actors, and the score on dev."""
-        with (
-            patch.object(Trainer, "_epoch", lambda *given: self._pass(*given)),
-            ThreadPoolExecutor(1) as other,
-        ):
-            first = other.submit(self._run, alone)
-            while not (self._turn.n_waiting or first.done()):  # torch's random generator serves one at a time
-                time.sleep(0.1)
-            second = self._run(on_actors)
-            return {"alone": first.result(), "actors": second}
-
-    def _run(self, options: dict[str, Any]) -> pd.DataFrame:
-        try:
-            with tempfile.TemporaryDirectory() as out:
-                run = l2s.train(**options, out=out, quiet=True)
-                self.metric, direction = next(iter(run.results["directions"].items()))
-                events = list(map(json.loads, (run.path / "log.jsonl").read_text("utf-8").splitlines()))
-        except BaseException:
-            self._turn.abort()
-            raise
-        self.sign, events = 1 if direction == "max" else -1, [one for one in events if one["event"] == "pass"]
-        return pd.DataFrame(
-            self._passes["workers" in options], columns=["wall", "trainer", "actors", "warming"]
-        ).assign(
-            score=[event["dev"][self.metric] for event in events],
-            busy=[event.get("actors_busy") for event in events],
-        )
-
-    def _pass(self, trainer: Trainer, *arguments: Any) -> None:
-        pool, warming = getattr(trainer.pool, "_pool", None), trainer.state.warming
-        for is_remote in (False, True):
-            self._turn.wait()
-            if is_remote == bool(pool):
-                began, own, theirs = time.perf_counter(), time.process_time(), pool.cpu_s if pool else 0.0
-                self._epoch(trainer, *arguments)
-                trainer._saver.wait()
-                times = time.perf_counter() - began, time.process_time() - own
-                self._passes[is_remote].append((*times, pool.cpu_s - theirs if pool else 0.0, warming))
-        self._turn.wait()
+CASES = {
+    "lols": "--algo lols --beta 0.5",
+    "ta": "--task text_edit --algo ta",
+    "job-shop": "--task job_shop --epochs 2",  # of the usual 20
+    "plain-tagger": "--task examples/plain_tagger.py --data {data}/ud-ewt --epochs 2",  # of 5
+    "parsing": "--task parsing --data {data}/ud-ewt --epochs 2",  # of 8
+    "tagging": "--task tagging --algo lols --data {data}/ud-ewt --epochs 3",  # of 8
+    "lost-sales": "--task examples/lost_sales.py",
+    "lost-sales-python": "--task {folder}/uncompiled.py",
+}
+_SECONDS = 4
 
 
-def machine_gain(workers: int) -> float:
-    """How much more so many processes get done than one. Cores that share hardware give less."""
-    code = (
-        "import time; t = time.time(); {f'{n % 50000}': n for n in range(3_000_000)}; print(time.time() - t)"
-    )
-
-    def seconds(count: int) -> float:
-        started = [
-            subprocess.Popen([sys.executable, "-c", code], stdout=subprocess.PIPE) for _ in range(count)
-        ]
-        return fmean(float(process.communicate()[0]) for process in started)
-
-    return median(workers * seconds(1) / seconds(workers) for _ in range(3))
+def trained(flags: list[str]) -> dict[str, float]:
+    with tempfile.TemporaryDirectory() as out:
+        command, began = [sys.executable, "-m", "l2s", "train", *flags, "--out", out], time.monotonic()
+        subprocess.run(command, cwd=ROOT, check=True, capture_output=True)
+        whole, events = time.monotonic() - began, Path(out, "log.jsonl").read_text("utf-8").splitlines()
+    *passes, end = list(map(json.loads, events))[1:]
+    later = {name: fmean(one.get(name, 0) for one in passes[1:]) for name in ("seconds", "trainer_share")}
+    return later | {"whole": whole, "dev": next(iter(end["chosen"].values()))}
 
 
-def compare(case: str, treebank: Path, workers: int, seed: int, settings: dict[str, Any]) -> dict[str, Any]:
-    options = read_config(ROOT / "benchmarks" / "recipes" / f"scale-{case}.toml") | {"seed": seed}
-    if case in _ON_TREEBANK:
-        options |= {split: next(treebank.glob(f"*{split}.conllu")) for split in ("train", "dev")}
-    settings = options.pop("settings", {}) | settings
-    plain = {name: value for name, value in settings.items() if name not in _FOR_ACTORS}
-    pair = InTurn()
-    runs = pair.train(options | {"settings": plain}, options | {"settings": settings, "workers": workers})
-    sign, row = pair.sign, dict[str, Any](metric=pair.metric)
-    reached = min((sign * passes["score"]).max() for passes in runs.values())  # by both
-    for name, passes in runs.items():
-        row |= {
-            f"{name}_pass_s": _steady(passes)["wall"].mean(),
-            f"{name}_dev": sign * (sign * passes["score"]).max(),
-            f"{name}_to_score_s": passes["wall"].cumsum()[sign * passes["score"] >= reached].iloc[0],
-        }
-    cpu = _steady(runs["actors"]).mean()
-    return row | {
-        "speed_up": row["alone_pass_s"] / row["actors_pass_s"],
-        "machine_gain": machine_gain(workers),
-        "actors_busy_percent": cpu["busy"],
-        "trainer_percent": 100 * cpu["trainer"] / (cpu["trainer"] + cpu["actors"]),
+def training(flags: list[str], workers: int) -> dict[str, float]:
+    alone, shared = trained(flags), trained([*flags, "--workers", str(workers)])
+    assert alone["dev"] == shared["dev"]
+    return {
+        "speed_up": alone["seconds"] / shared["seconds"],
+        "pass_s": alone["seconds"],
+        "command_s": alone["whole"],
+        "command_on_actors_s": shared["whole"],
+        "trainer_percent": shared["trainer_share"],
+        "dev": alone["dev"],
     }
 
 
-def _steady(passes: pd.DataFrame) -> pd.DataFrame:
-    """Without a warm-up, and without the first pass, in which processes load their code."""
-    return passes[1:].query("not warming")
+@dataclass(frozen=True)
+class Counted(ActiveSearch):
+    """Writes a byte to a file for each round of roll-outs, which reads the clock once."""
+
+    file: str = ""
+
+    def minimise(self, *arguments: Any) -> Any:
+        with Path(self.file).open("ab") as file:
+            Counted.clock = lambda: file.write(b".") and ActiveSearch.clock()
+            return super().minimise(*arguments)
+
+
+def searching(folder: Path, workers: int) -> dict[str, float]:
+    """The roll-outs of `predict --seconds` on one shop."""
+    run = l2s.train("job_shop", limit=128, epochs=1, out=folder / "shop", resume=True, quiet=True)
+    predictor, rounds = run._predictor, []
+    shop = predictor.task.generate("test", np.random.default_rng(0))[:1]
+    for context in (nullcontext(predictor), on_actors(predictor, workers, 1, "cpu")):
+        with context as searcher, tempfile.NamedTemporaryFile() as file:
+            replace(searcher, decoder=ActiveSearch(seconds=0.1)).predict(shop)  # loads the kernels
+            began = time.monotonic()
+            replace(searcher, decoder=Counted(seconds=_SECONDS, file=file.name)).predict(shop)
+            rounds.append(len(file.read()) / (time.monotonic() - began))
+    return {"speed_up": rounds[1] / rounds[0]}
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("treebank", type=Path, help="a folder with *train.conllu and *dev.conllu")
-    parser.add_argument("cases", nargs="*", default=CASES, help=f"of {', '.join(CASES)}")
+    parser.add_argument("data", type=Path, help="the folder that holds the data sets")
+    parser.add_argument("cases", nargs="*", default=[*CASES, "search"], help="of %(default)s")
     parser.add_argument("--workers", type=int, default=2)
-    parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--set", action="append", default=[], metavar="KEY=VALUE", help="over the recipe")
+    parser.add_argument("--repeats", type=int, default=3)
     parser.add_argument("--out", type=Path, default=RESULTS / "scaling.csv")
     options = parser.parse_args()
-    for case in options.cases:
-        key = {"case": case, "workers": options.workers, "seed": options.seed}
-        figures = compare(case, options.treebank, options.workers, options.seed, parse_settings(options.set))
-        row = pd.DataFrame([key | figures]).round(2)
-        table = pd.concat([pd.read_csv(options.out), row]) if options.out.exists() else row
-        table.drop_duplicates(list(key), keep="last").to_csv(options.out, index=False)
-        print(row.to_string(index=False), flush=True)
+    with tempfile.TemporaryDirectory() as folder:
+        source = (ROOT / "examples" / "lost_sales.py").read_text("utf-8")
+        Path(folder, "uncompiled.py").write_text(
+            source.replace("compiled = True", "compiled = False"), "utf-8"
+        )
+        for case in options.cases:
+            places = {"data": options.data.resolve(), "folder": folder}
+            flags = [flag.format(**places) for flag in CASES.get(case, "").split()]
+            runs = pd.DataFrame(
+                searching(Path(folder), options.workers)
+                if case == "search"
+                else training(flags, options.workers)
+                for _ in range(options.repeats)
+            )
+            spread = {"lowest": runs["speed_up"].min(), "highest": runs["speed_up"].max()}
+            row = pd.DataFrame([{"case": case, "workers": options.workers, **runs.median(), **spread}]).round(
+                3
+            )
+            table = pd.concat([pd.read_csv(options.out), row]) if options.out.exists() else row
+            table.drop_duplicates(["case", "workers"], keep="last").to_csv(options.out, index=False)
+            print(row.to_string(index=False), flush=True)
 
 
 if __name__ == "__main__":

@@ -191,7 +191,7 @@ CONTINUATIONS: dict[str, Row] = {
 def lols(bench: Bench, parts: Sequence[str]) -> None:
     splits = bench.splits("aor")
     start = bench.start or bench.train(config=HERE / "recipes" / "aor-ta.toml", **splits).path
-    shared = {"lr": 2e-3, "batch": 1000, "chunk": 1000}
+    shared = {"lr": 2e-3, "batch": 1000, "chunk": 1000, "lag": 0}
 
     def go_on(table: str, key: Row, settings: Row, **flags: Any) -> None:
         train = bench.train if "epochs" in flags else partial(bench.train_for, FURTHER_CPU_S)

@@ -199,6 +199,8 @@ def resolve_leniently(
     defaults = {"objective": algorithm.default_objective, **of_task, **chosen}
     if flags.init_from:
         defaults.pop("warmup", None)
+    if type(algorithm).schedule is not Algorithm.schedule:  # it may make its own updates
+        defaults.pop("local_steps", None)
 
     def take(prefix: str, options: Any, named: Any = None) -> Any:
         """The user's settings over a stored run's, or else over the task's defaults."""

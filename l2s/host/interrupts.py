@@ -40,15 +40,12 @@ class StopRequest(threading.Event):
 
 
 @contextmanager
-def deferred_interrupt(insistent: bool = True) -> Iterator[StopRequest]:
-    """Ctrl-C and SIGTERM set the event, and take effect when the block ends.
-
-    If the user may be `insistent`, a second Ctrl-C stops at once.
-    """
+def deferred_interrupt() -> Iterator[StopRequest]:
+    """Ctrl-C and SIGTERM set the event, and take effect after the block. A second Ctrl-C stops at once."""
     request, received = StopRequest(), set[int]()
 
     def defer(number: int, _: object) -> None:
-        again = insistent and number == signal.SIGINT and request.is_set()
+        again = number == signal.SIGINT and request.is_set()
         received.add(number)
         request.set()
         if again or request.at_once:

@@ -33,6 +33,11 @@ def out_of_memory(advice: str) -> Iterator[None]:
         raise
 
 
+def reuse_memory() -> None:
+    """Once glibc has freed a large block, it reuses the memory of smaller ones instead of mapping it anew."""
+    bytes(30 << 20)
+
+
 @contextmanager
 def rare_collections() -> Iterator[None]:
     """Imports, reading and roll-outs make many objects and few cycles, so the garbage collector can wait."""

@@ -10,12 +10,14 @@ from l2s.core.arrays import Ints
 from l2s.core.errors import UserError, returned
 from l2s.core.space import Paths, Reference, Space
 from l2s.core.task import Example, Task
+from l2s.formats.text import trace_lines
 from l2s.policies.predictor import Predictor, in_batches
 from l2s.search.rollin import path_losses, reference_paths
 
 Scores = dict[str, float]
 
 _PARTS, _LEAST_PART, _LARGE_PART = 8, 32, 512  # actors share out dev in parts of so many examples
+_SAMPLES, _SAMPLE_STEPS = 3, 12
 
 
 class Decoded(NamedTuple):
@@ -68,6 +70,19 @@ class HeldOut:
 
     def decode(self, predictor: Predictor, rows: Ints) -> Decoded:
         return self._decoded(predictor.task, rows, lambda space, _: predictor.decode(space), predictor)
+
+    def samples(self, predictor: Predictor) -> str:
+        """A few inputs, step by step."""
+        traces = predictor.trace(self.inputs[:_SAMPLES], _SAMPLE_STEPS + 1)
+        return "\n".join(trace_lines(steps, _SAMPLE_STEPS) for steps in traces)
+
+    def part(self, predictor: Predictor, number: int) -> Any:
+        """That one of `parts`, decoded, or after the last the `samples`."""
+        return (
+            self.decode(predictor, self.parts[number])
+            if number < len(self.parts)
+            else self.samples(predictor)
+        )
 
     def scores(self, task: Task, parts: Sequence[Decoded]) -> Scores:
         """Of parts that hold every example."""

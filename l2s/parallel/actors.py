@@ -18,14 +18,12 @@ from ray.exceptions import RayError
 
 from l2s.core.errors import UserError
 from l2s.host.clock import cpu_time
-from l2s.host.memory import rare_collections
+from l2s.host.memory import rare_collections, reuse_memory
 from l2s.parallel.cluster import connected, reservation
 from l2s.parallel.packing import dumps, pack
 
 _TRIES = 3  # of a call whose actor dies, and of starting an actor
 _PATIENCE_SECONDS = 90  # for the cluster to find an actor a place
-# Once glibc has freed a block this large, it reuses the memory of smaller ones instead of mapping it anew.
-_KEPT_BYTES = 30 << 20
 _DIED = f"Its worker died {_TRIES} times: it may crash or end the process, or run out of memory."
 
 
@@ -98,7 +96,7 @@ class Worker:
             self.function = pickle.loads(payload)
         except Exception as error:
             return f"{type(error).__name__}: {error}"
-        bytes(_KEPT_BYTES)
+        reuse_memory()
         gc.freeze()  # the garbage collector would stall calls to scan the libraries and the data
         return None
 
@@ -145,6 +143,9 @@ class ActorPool:
         self.cpu_s = 0.0  # of all calls so far
         self.depth = 1
         """How many calls an actor is given at a time. With two, it need not wait for the next."""
+
+    def __len__(self) -> int:
+        return len(self._actors)
 
     def pack(self, value: Any) -> bytes:
         try:

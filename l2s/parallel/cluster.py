@@ -1,6 +1,7 @@
 """Starts a Ray that keeps to this machine, or joins a cluster."""
 
 import faulthandler
+import json
 import logging
 import os
 import secrets
@@ -11,9 +12,12 @@ import socket
 import sys
 import tempfile
 import threading
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from contextvars import ContextVar
+from functools import cache
 from pathlib import Path
+from subprocess import PIPE, Popen
 from typing import Any
 from unittest.mock import patch
 from urllib.parse import urlsplit
@@ -23,7 +27,6 @@ from ray._common.utils import get_system_memory
 from ray._private import ray_constants
 
 from l2s.core.errors import UserError
-from l2s.host.interrupts import deferred_interrupt
 from l2s.host.randomness import random_state_kept
 
 _TOKEN = secrets.token_hex(32)  # Ray keeps the first token that a process sees
@@ -32,21 +35,33 @@ _MOST_STORE_BYTES = (2 if sys.platform == "darwin" else 4) << 30  # on macOS, Ra
 _GPU = 10_000  # the units in which Ray counts one
 _LONGEST_FOLDER = 24  # Ray's sockets lie 80 characters below it, and their paths end at 104
 _QUIET: dict[str, Any] = {"log_to_driver": False, "logging_level": logging.ERROR}
+_head: ContextVar[Callable[[], str] | None] = ContextVar("head", default=None)  # it waits for the address
+
+
+@contextmanager
+def starting(address: str | None, workers: int, threads: int, device: str = "cpu") -> Iterator[None]:
+    """Starts in the background the Ray of its own that `connected` will need within the block, if any."""
+    if address or ray.is_initialized() or _head.get():
+        yield
+        return
+    _require_cores(workers)
+    with _own(workers * threads, _gpus(device)) as head:
+        token = _head.set(head)
+        try:
+            yield
+        finally:
+            _head.reset(token)
 
 
 @contextmanager
 def connected(address: str | None, workers: int, threads: int, device: str = "cpu") -> Iterator[bool]:
     """A Ray with room for the workers, and whether it is our own. One that the caller has started is used."""
     own = not address and not ray.is_initialized()
-    with ExitStack() as stack:
+    with starting(address, workers, threads, device), ExitStack() as stack:
         if not ray.is_initialized():
             stack.enter_context(_crash_handlers_kept())
-        if own:
-            _require_cores(workers)
-            stack.enter_context(_own(workers * threads, _gpus(device)))
-        elif not ray.is_initialized():
             stack.callback(ray.shutdown)
-            _join(str(address))
+            _join(head() if own and (head := _head.get()) else str(address))
         elif address not in (None, "auto", present := ray.get_runtime_context().gcs_address):
             raise UserError(
                 f"This process is connected to the Ray at {present}, so it cannot join {address}."
@@ -97,6 +112,7 @@ def confined() -> Iterator[Path]:
     """
     settings = {
         "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # despite its name, this binds to loopback on Linux too
+        "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",
         "RAY_USAGE_STATS_ENABLED": "0",
         "RAY_USAGE_STATS_REPORT_URL": "disabled",  # no URL: a head otherwise reports that reports are off
         "RAY_worker_niceness": os.environ.get("RAY_worker_niceness", "0"),  # noqa: SIM112
@@ -105,7 +121,9 @@ def confined() -> Iterator[Path]:
     temporary = tempfile.gettempdir()
     with (
         tempfile.TemporaryDirectory(
-            prefix="l2s", dir=temporary if len(temporary) <= _LONGEST_FOLDER else "/tmp"
+            prefix="l2s",
+            dir=temporary if len(temporary) <= _LONGEST_FOLDER else "/tmp",
+            ignore_cleanup_errors=True,
         ) as folder,
         patch.dict(os.environ, settings),
         # Ray reads these two when it is imported, which the caller may have done long ago.
@@ -132,31 +150,38 @@ def _token() -> dict[str, str]:
 
 
 @contextmanager
-def _own(cpus: int, gpus: int) -> Iterator[None]:
-    with confined() as folder:
-        try:
-            with _uninterrupted(), away_from_home(folder):
-                ray.init(
-                    "local",
-                    num_cpus=cpus,
-                    num_gpus=gpus,
-                    resources={"TPU": 0},  # on finding one, Ray would ask a metadata service about it
-                    object_store_memory=store_size(),
-                    include_dashboard=False,
-                    _temp_dir=str(folder),
-                    **_QUIET,
-                )
-            yield
-        finally:
-            with _uninterrupted():
-                ray.shutdown()
+def _own(cpus: int, gpus: int) -> Iterator[Callable[[], str]]:
+    with confined() as folder, (folder / "head.log").open("w+", errors="replace") as log:
+        options = {
+            "num_cpus": cpus,
+            "num_gpus": gpus,
+            "resources": {"TPU": 0},  # on finding one, Ray would ask a metadata service about it
+            "object_store_memory": store_size(),
+            "include_dashboard": False,
+            "_temp_dir": str(folder),
+        }
+        command = [
+            sys.executable,
+            "-P",
+            str(Path(__file__).with_name("head.py")),
+            json.dumps(options | _QUIET),
+        ]
+        with away_from_home(folder):
+            head: Any = Popen(command, stdin=PIPE, stdout=PIPE, stderr=log, text=True, start_new_session=True)
 
+        @cache
+        def address() -> str:
+            if not (line := str(head.stdout.readline()).strip()):
+                log.seek(0)
+                raise UserError(f"Ray did not start: {log.read().strip().rpartition(chr(10))[2]}")
+            return line
 
-@contextmanager
-def _uninterrupted() -> Iterator[None]:
-    """Signals wait for the end of the block, since a Ray that is half started cannot be shut down."""
-    with deferred_interrupt(insistent=False), _process_kept():
-        yield
+        with head:
+            try:
+                yield address
+            finally:
+                with suppress(OSError):  # all have ended
+                    os.killpg(head.pid, signal.SIGKILL)
 
 
 @contextmanager

@@ -5,12 +5,14 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
 
 from l2s.core.prediction import Prediction
 from l2s.core.task import Example
+from l2s.decoding.active import ActiveSearch
 from l2s.inference.scoring import Decoded, HeldOut
 from l2s.parallel.actors import ActorPool, actor_pool
 from l2s.parallel.remote_collector import PackedEnsemble
@@ -25,34 +27,45 @@ class SharedPredictor(Predictor):
     workers: int
 
     def predict(self, inputs: Sequence[Any]) -> list[Any]:
-        return self._in_order(Predictor.predict, inputs)
+        if self._is_timed:
+            return [best.output for best in self.predictions(inputs)]
+        return [found[0] for found in self._shared(Predictor.predict, inputs)]
 
     def predictions(self, inputs: Sequence[Any], n_best: int | None = None) -> list[Prediction]:
-        return self._in_order(Predictor.predictions, inputs, n_best)
+        return [
+            min(found, key=attrgetter("loss"))
+            for found in self._shared(Predictor.predictions, inputs, n_best)
+        ]
 
     def decoded(self, examples: Sequence[Example]) -> list[Decoded]:
-        return [part._replace(rows=np.array(rows)) for rows, part in self._shared(_decode, examples)]
+        each = (min(found, key=attrgetter("losses")) for found in self._shared(_decode, examples))
+        return [one._replace(rows=np.array([row])) for row, one in enumerate(each)]
 
-    def _in_order(self, function: Callable[..., Any], inputs: Sequence[Any], *more: Any) -> list[Any]:
-        results: list[Any] = [None] * len(inputs)
-        for rows, part in self._shared(function, inputs, *more):
-            results[rows.start :: rows.step] = part
-        return results
+    @property
+    def _is_timed(self) -> bool:
+        """Whether more searches of one input would do better. Under chance, the best would be hindsight."""
+        return (
+            isinstance(self.decoder, ActiveSearch) and bool(self.decoder.seconds) and not self.task.has_chance
+        )
 
-    def _shared(
-        self, function: Callable[..., Any], items: Sequence[Any], *more: Any
-    ) -> list[tuple[range, Any]]:
-        count = min(_SHARES * self.workers, len(items))
-        shares = [range(first, len(items), count) for first in range(count)]
+    def _shared(self, function: Callable[..., Any], items: Sequence[Any], *more: Any) -> list[list[Any]]:
+        """The results for each item. Actors that would idle repeat a timed search with other random seeds."""
+        decoder: Any = self.decoder
+        count = len(items) if self._is_timed else min(_SHARES * self.workers, len(items))
+        shares = [(range(first, len(items), count), decoder) for first in range(count)]
+        for spare in range(-count % self.workers if self._is_timed else 0):
+            shares.append((shares[spare % count][0], replace(decoder, seed=decoder.seed + 1 + spare)))
         calls = [
-            (self.pool.pack((function, self.decoder, self.horizon, [items[row] for row in rows], *more)),)
-            for rows in shares
+            (self.pool.pack((function, own, self.horizon, [items[row] for row in rows], *more)),)
+            for rows, own in shares
         ]
-        values = {outcome.call: outcome.value for outcome in self.pool.map(calls)}
-        for value in values.values():
-            if isinstance(value, Exception):
-                raise value
-        return [(rows, values[number]) for number, rows in enumerate(shares)]
+        found: list[list[Any]] = [[] for _ in items]
+        for outcome in sorted(self.pool.map(calls), key=attrgetter("call")):
+            if isinstance(outcome.value, Exception):
+                raise outcome.value
+            for row, result in zip(shares[outcome.call][0], outcome.value, strict=True):
+                found[row].append(result)
+        return found
 
 
 @contextmanager
@@ -76,5 +89,7 @@ class _RemotePredictor:
         return function(replace(self._predictor, decoder=decoder, horizon=horizon), *arguments)
 
 
-def _decode(predictor: Predictor, examples: Sequence[Example]) -> Decoded:
-    return HeldOut(predictor.task, examples).decode(predictor, np.arange(len(examples)))
+def _decode(predictor: Predictor, examples: Sequence[Example]) -> list[Decoded]:
+    """One for each example."""
+    rows, outputs, losses = HeldOut(predictor.task, examples).decode(predictor, np.arange(len(examples)))
+    return [Decoded(rows[at : at + 1], outputs[at : at + 1], losses[at : at + 1]) for at in rows]

@@ -12,7 +12,8 @@ from l2s.core.arrays import Weights
 from l2s.core.errors import UserError
 from l2s.core.task import Task
 from l2s.formats.text import shown
-from l2s.inference.scoring import Decoded, HeldOut
+from l2s.inference.scoring import HeldOut
+from l2s.plain import machine_code
 from l2s.plain.hooks import HookError
 from l2s.policies.base import Policy, PolicySpec, WeightDelta
 from l2s.policies.predictor import Ensemble, Predictor
@@ -81,10 +82,12 @@ class RemoteCollector:
         self._dev = copy.copy(dev)
         if self._dev:
             self._dev.task = self._task
+        self._code = machine_code.offered() if getattr(self._task, "compiled", None) is True else {}
         self._held: dict[int, tuple[Policy, Weights]] = {}
 
     @cached_property
     def _untrained(self) -> Policy:
+        machine_code.receive(self._code)
         return self._design.build(self._task, self._threads, self._device)
 
     @cached_property
@@ -100,12 +103,14 @@ class RemoteCollector:
             self._bare, teacher=replace(self._bare.teacher, source=Predictor(self._task, ensemble))
         )
 
-    def __call__(
-        self, job: Job | int, shares: list[float], start: Weights, recipes: Sequence[Recipe], *pieces: Any
-    ) -> ChunkResult | Decoded | None:
-        """Do a chunk, or decode that part of dev."""
-        version = Version(Ensemble(self._policies(recipes, pieces, isinstance(job, Job)), shares), start)
-        return self._work(job, version) if isinstance(job, Job) else self._decode(job, version)
+    def __call__(self, call: bytes, *sent: Any) -> Any:
+        """Do some chunks, or the part of dev with that number. The start of local steps is sent last."""
+        work, shares, recipes = pickle.loads(call)
+        pieces = [pickle.loads(piece) if isinstance(piece, bytes) else piece for piece in sent]
+        ensemble = Ensemble(self._policies(recipes, pieces, isinstance(work, list)), shares)
+        if self._dev and isinstance(work, int):
+            return self._dev.part(Predictor(self._task, ensemble), work)
+        return [self._work(job, Version(ensemble, pieces[-1] if self._initial else {})) for job in work]
 
     def _policies(self, recipes: Sequence[Recipe], pieces: Sequence[Weights], only: bool) -> list[Policy]:
         """With `only`, it lets go of all other snapshots."""
@@ -123,10 +128,6 @@ class RemoteCollector:
                 policy = policy.refilled(arrays) if own else policy
             held[name] = policy, arrays if changing else {}
         return [held[recipe.name][0] for recipe in recipes]
-
-    def _decode(self, part: int, version: Version) -> Decoded:
-        assert self._dev
-        return self._dev.decode(Predictor(self._task, version.ensemble), self._dev.parts[part])
 
     def _work(self, job: Job, version: Version) -> ChunkResult | None:
         job = replace(job, algorithm=_unpacked(job.algorithm))

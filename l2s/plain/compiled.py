@@ -19,6 +19,7 @@ from l2s.plain.events import Events
 from l2s.plain.hooks import HookError, each, values_lines
 from l2s.plain.jit import Jit
 from l2s.plain.kernels import ACTION, END, FAULT, HEADER, LOSS, POSITION, ZERO, PlainKernels, Shape, packed
+from l2s.plain.machine_code import MachineCode
 from l2s.plain.task import PlainTask
 from l2s.search.compiled import CompiledReference
 
@@ -196,7 +197,11 @@ class _Loss(Loss):
 def _kernels(shapes: tuple[Shape, Shape, Shape | None], **functions: Any) -> PlainKernels:
     jit = Jit()
     methods = {name: jit.callable(function) for name, function in functions.items()}
-    return _compiled.setdefault((shapes, *functions, *jit.frozen), PlainKernels(methods, *shapes))
+    key, portable = (shapes, *functions, *jit.frozen), (shapes, *functions, *jit.portable())
+    if key not in _compiled:
+        _compiled[key] = PlainKernels(methods, MachineCode.received(portable), *shapes)
+    _compiled[key].code.offer(portable)
+    return _compiled[key]
 
 
 def _stacked(what: str, values: Any) -> Array:

@@ -5,6 +5,7 @@ Their `self` becomes a module, whose attributes numba takes as constants: the ta
 
 import dataclasses
 import inspect
+import marshal
 import re
 from collections.abc import Callable, Iterator
 from linecache import getline
@@ -46,13 +47,20 @@ class Jit:
         method = self._function(function.__func__, function.__self__)
         return inner(lambda *arguments: method(me, *arguments))
 
+    def portable(self) -> list[Any]:
+        """What of `frozen` is the same in another process."""
+        return [marshal.dumps(one, 2) for one in self.frozen if isinstance(one, CodeType | str)]
+
     def _function(self, function: Any, owner: Any) -> Any:
         if not inspect.isfunction(function):
             self.frozen.append(function)
             return function
         if (key := (function, id(owner))) in self._functions:
             return self._functions[key]
-        code, scope = function.__code__, dict(function.__globals__)
+        code, scope = (
+            function.__code__,
+            function.__globals__ | {"__name__": __name__},
+        )  # which any process can import
         cells = [cell.cell_contents for cell in function.__closure__ or ()]
         self.frozen += [code, as_text((function.__defaults__, cells))]
         copy = FunctionType(code, scope, function.__name__, function.__defaults__, function.__closure__)

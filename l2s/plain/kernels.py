@@ -19,7 +19,8 @@ from numba.extending import intrinsic
 from l2s.core.arrays import Array
 from l2s.core.compiled import Kernels
 from l2s.plain.hooks import HookError
-from l2s.plain.jit import inner, result_type
+from l2s.plain.jit import inner
+from l2s.plain.machine_code import MachineCode
 
 # Where its next event is, where a fork ends (or 0), the sum of its step losses, and the fault and the
 # action of a step that failed. A kernel cannot raise through a function pointer, so it leaves a fault.
@@ -68,6 +69,7 @@ def packed(values: Array) -> Array:
 @dataclass(frozen=True)
 class PlainKernels:
     methods: dict[str, Any]  # from `Jit`, by name
+    code: MachineCode
     input: Shape
     state: Shape
     event: Shape | None
@@ -84,7 +86,7 @@ class PlainKernels:
 
     def _legal(self) -> Any:
         actions, view = self.methods["actions"], self._view
-        found = result_type("actions", actions, self.input.type, self.state.type)
+        found = self.code.result_type("actions", actions, self.input.type, self.state.type)
         if not isinstance(getattr(found, "dtype", None), types.Integer):
             raise HookError(f"Compiled, `actions` must return an array of integers, and not {found}.")
 
@@ -108,7 +110,7 @@ class PlainKernels:
                 count, state[FAULT] = 0, WRONG_ACTIONS
             return count
 
-        return numba.njit(legal)
+        return self.code.kernel(legal)
 
     def _step(self) -> Any:
         own, step_loss, view, shape = (
@@ -118,7 +120,7 @@ class PlainKernels:
             self.state,
         )
         given = self.input.type, shape.type, types.int64
-        found = result_type("step", own, *given, *([self.event.type] if self.event else []))
+        found = self.code.result_type("step", own, *given, *([self.event.type] if self.event else []))
         if not isinstance(found, types.Array) or (found.dtype, found.ndim) != (
             shape.type.dtype,
             shape.type.ndim,
@@ -128,7 +130,7 @@ class PlainKernels:
                 "If a state holds any float, let `start` return floats."
             )
         if step_loss:
-            result_type("step_loss", step_loss, given[0], types.none, *given[1:])
+            self.code.result_type("step_loss", step_loss, given[0], types.none, *given[1:])
         step_loss = step_loss or inner(lambda input, target, state, action: 0.0)
         after: Any = inner(lambda input, state, action, row, position: own(input, state, action))
         if has_events := self.event is not None:
@@ -165,11 +167,11 @@ class PlainKernels:
             if fault:
                 state[FAULT], state[ACTION] = fault, action
 
-        return numba.njit(step)
+        return self.code.kernel(step)
 
     def _features(self) -> Any:
         own, view = self.methods["action_features"], self._view
-        found = result_type("action_features", own, self.input.type, self.state.type, types.int64)
+        found = self.code.result_type("action_features", own, self.input.type, self.state.type, types.int64)
         kinds: Any = found if isinstance(found, types.BaseTuple) else [getattr(found, "dtype", None)]
         if not all(isinstance(types.unliteral(kind), types.Number | types.Boolean) for kind in kinds):
             raise HookError(f"Compiled, `action_features` must return a tuple of numbers, and not {found}.")
@@ -192,12 +194,12 @@ class PlainKernels:
             except Exception:
                 state[FAULT] = RAISED
 
-        return numba.njit(features)
+        return self.code.kernel(features)
 
     @cached_property
     def rule(self) -> Any:
         own, view = self.methods["reference"], self._view
-        found = result_type("reference", own, self.input.type, types.none, self.state.type)
+        found = self.code.result_type("reference", own, self.input.type, types.none, self.state.type)
         if not isinstance(getattr(found, "dtype", found), types.Integer):
             raise HookError(f"Compiled, `reference` must return an integer, and not {found}.")
         first: Any = inner((lambda best: best) if isinstance(found, types.Integer) else lambda best: best[0])
@@ -217,20 +219,20 @@ class PlainKernels:
             state[FAULT] = WRONG_REFERENCE
             return int(actions[0])
 
-        return numba.njit(rule)
+        return self.code.kernel(rule)
 
     @cached_property
     def losses(self) -> Any:
         """A kernel that gives the `loss` [N] of states [N, W], given the inputs and each state's example."""
         own, view = self.methods["loss"], self._view
-        result_type("loss", own, self.input.type, self.state.type, types.none)
+        self.code.result_type("loss", own, self.input.type, self.state.type, types.none)
 
         def losses(inputs: Array, example: Array, data: Array, out: Array) -> None:
             for row in range(len(data)):
                 input, state = view(inputs[example[row]], data[row])
                 out[row] = own(input, state, None)
 
-        return numba.njit(losses)
+        return self.code.kernel(losses)
 
 
 def _emit_address(typing: Any, row: Any, offset: Any) -> Any:

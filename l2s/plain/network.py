@@ -17,8 +17,9 @@ from l2s.objectives.base import Objective
 from l2s.plain.adapter import PlainSpace
 from l2s.plain.hooks import WrongResult, each, failure
 from l2s.plain.simple import SimpleTask
+from l2s.policies.adam import NetworkOptions
 from l2s.policies.minibatches import Cases, objects
-from l2s.policies.network import NetworkOptions, NetworkPolicy
+from l2s.policies.network import NetworkPolicy
 from l2s.search.batch import CostSensitiveBatch
 
 

@@ -9,7 +9,6 @@ from typing import Any, ClassVar, NamedTuple, Self
 import numpy as np
 
 from l2s.core.arrays import Floats, Ints, Weights
-from l2s.core.errors import UserError
 from l2s.core.options import NoOptions
 from l2s.core.registry import Registry
 from l2s.core.scorer import Scorer
@@ -35,24 +34,6 @@ class WeightDelta(NamedTuple):
     @staticmethod
     def apply(forward: Weights, weights: Weights) -> None:
         weights[str(forward["name"])].put(forward["at"], forward["new"])
-
-
-class LocalSteps(ABC):
-    """A learner's part in `local_steps`: each chunk takes steps on a copy, and the results are merged."""
-
-    @abstractmethod
-    def start(self) -> Weights:
-        """A new copy of what `take` goes on from."""
-
-    @abstractmethod
-    def take(
-        self, start: Weights, prepared: Any, progress: Callable[[float], float], rng: np.random.Generator
-    ) -> Any:
-        """As `Learner.update` on one chunk, from `start`. It returns what changed, for `merge`."""
-
-    @abstractmethod
-    def merge(self, taken: Sequence[Any], batches: int) -> float:
-        """Apply a batch's changes, when so many batches are under way. It returns the objective's mean."""
 
 
 class Learner(ABC):
@@ -81,9 +62,6 @@ class Learner(ABC):
     def _changed(self) -> WeightDelta | None:
         """What changed since the last call, if the learner changes few weights at a time."""
         return None
-
-    def local_steps(self) -> LocalSteps:
-        raise UserError("local_steps does not apply: the policy has a learner of its own.")
 
 
 class Policy(ABC):
@@ -122,7 +100,7 @@ class Policy(ABC):
 
     @classmethod
     def steps_locally(cls, options: Any) -> bool:
-        """Whether its learner has `local_steps`."""
+        """Whether its learner is an `AdamLearner`, which `local_steps` needs."""
         return False
 
     @classmethod

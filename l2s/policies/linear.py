@@ -16,7 +16,8 @@ from l2s.core.space import States
 from l2s.core.task import Task
 from l2s.core.views import Featured, Rows
 from l2s.objectives.base import Objective
-from l2s.objectives.standard import ExpectedRegret, Kl, Likelihood, Regression
+from l2s.objectives.gradients import Compiled, compiled, gradients
+from l2s.objectives.standard import Likelihood
 from l2s.policies import linear_kernels as kernels
 from l2s.policies.base import Learner, Policy, WeightDelta
 from l2s.search.batch import CostSensitiveBatch
@@ -25,12 +26,6 @@ from l2s.search.merging import first_equal
 _NO_ROWS = Rows(np.zeros(0, np.int64), np.zeros(0, np.uint32))
 _NOT_SHARED = np.zeros(0, np.int64)
 _LABEL_SALT = np.uint32(0x5BD1E995)  # keeps a feature's weights for labels apart from those for actions
-_COMPILED = {
-    Likelihood: kernels.LIKELIHOOD,
-    Kl: kernels.KL,
-    ExpectedRegret: kernels.EXPECTED,
-    Regression: kernels.REGRESSION,
-}
 _AUTOGRAD_STATES = 32  # in one gradient of any other objective
 
 
@@ -40,6 +35,7 @@ class LinearOptions:
     lr: Positive = 0.2  # the learning rate of AdaGrad
     l2: NonNegative = 0.0  # the L2 penalty on the weights that a step touches
     dropout: Share = 0.0  # the fraction of a state's features that a step leaves out
+    recency: Annotated[float, Ge(0), Le(3)] = 0.0  # batch t counts about t ** recency in the averaged weights
 
 
 class _Problem(NamedTuple):
@@ -161,28 +157,28 @@ class LinearLearner(Learner):
 
     def _learn(self, problem: _Problem, objective: Objective, rng: np.random.Generator) -> float:
         options, order = self.options, rng.permutation(len(problem.codes))
-        rates = np.array([options.lr, options.l2, self.batches], np.float32)
+        rates = np.array([options.lr, options.l2, self._counted()], np.float32)
         arrays: Any = tuple(tuple(part) if isinstance(part, Rows) else part for part in problem)
         exchanged = np.empty(problem.regrets.shape, np.float32)
         tables = self.table, self.history, self._journal
 
-        def steps(rows: Ints, mode: int, seed: int) -> float:
-            settings = mode, getattr(objective, "temperature", 1.0), getattr(objective, "weighted", False)
-            settings = settings if mode < kernels.SCORE else (mode, 1.0, False)
+        def steps(rows: Ints, settings: Compiled, seed: int) -> float:
             return kernels.learn(*tables, arrays, rows, settings, rates, options.dropout, seed, exchanged)
 
-        if type(objective) in _COMPILED:
-            return steps(order, _COMPILED[type(objective)], int(rng.integers(2**62)))
-        import torch
-
+        if settings := compiled(objective):
+            return steps(order, settings, int(rng.integers(2**62)))
         total = 0.0
         for rows in np.split(order, range(_AUTOGRAD_STATES, len(order), _AUTOGRAD_STATES)):
-            steps(rows, kernels.SCORE, seed := int(rng.integers(2**62)))  # both drop the same features
-            scores = torch.tensor(exchanged[rows], requires_grad=True)
-            value = objective(scores, torch.tensor(problem.regrets[rows])).sum()
-            exchanged[rows], total = torch.autograd.grad(value, scores)[0].numpy(), total + value.item()
-            steps(rows, kernels.APPLY, seed)
+            seed = int(rng.integers(2**62))  # so that both calls drop the same features
+            steps(rows, (kernels.SCORE, False, 0.0, 0.0, 0.0), seed)
+            value, exchanged[rows] = gradients(objective, exchanged[rows], problem.regrets[rows])
+            steps(rows, (kernels.APPLY, False, 0.0, 0.0, 0.0), seed)
+            total += value
         return total
+
+    def _counted(self) -> float:
+        """The total weight of the batches so far (polynomial-decay averaging, Shamir and Zhang 2013)."""
+        return float(self.batches ** (1 + self.options.recency))
 
     def _changed(self) -> WeightDelta:
         if not len(self._journal[0]):
@@ -190,7 +186,7 @@ class LinearLearner(Learner):
         return WeightDelta("table", *kernels.close(self._journal, self.table))
 
     def averaged(self) -> Weights:
-        average = self.history[:, 1] / np.float32(-max(self.batches, 1))
+        average = self.history[:, 1] / np.float32(-max(self._counted(), 1))
         average += self.table
         return {"table": average}
 

@@ -12,9 +12,10 @@ from numba.core import cgutils, types
 from numba.extending import intrinsic
 
 from l2s.core.arrays import Array, Floats, Ints, inlined_kernel, kernel, summing_kernel
+from l2s.objectives.gradients import EXPECTED, REGRESSION, Compiled, gradient
 
-# Four objectives have their gradients here. For any other, `learn` is called with SCORE and then with APPLY.
-LIKELIHOOD, KL, EXPECTED, REGRESSION, SCORE, APPLY = range(6)
+# For an objective without a compiled gradient, `learn` is called with SCORE and then with APPLY.
+SCORE, APPLY = REGRESSION + 1, REGRESSION + 2
 
 # Gradients below this are not worth the memory traffic, and leaving them out keeps the table sparse.
 _NEGLIGIBLE = 2e-3
@@ -142,50 +143,6 @@ def score_coded(weights: Floats, rows: Sparse, codes: Ints, scores: Floats) -> N
 
 
 @kernel
-def gradient(
-    objective: int, temperature: float, weighted: bool, scores: Floats, regrets: Floats, out: Floats
-) -> float:
-    """Write one state's gradient by its scores [C] into `out`, and return its objective."""
-    top, top_cheapest, largest, value = -np.inf, -np.inf, 0.0, 0.0
-    for c in range(len(scores)):
-        out[c] = 0
-        if regrets[c] < np.inf:
-            top, largest = max(top, scores[c]), max(largest, regrets[c])
-            if regrets[c] == 0:
-                top_cheapest = max(top_cheapest, scores[c])
-            if objective == REGRESSION:
-                out[c] = scores[c] + regrets[c]
-                value += 0.5 * out[c] ** 2
-    if objective == REGRESSION:
-        return value
-    odds, goal, expected = 0.0, 0.0, 0.0
-    for c in range(len(scores)):
-        if regrets[c] < np.inf:
-            out[c] = np.exp(scores[c] - top)
-            odds += out[c]
-            expected += out[c] * regrets[c]
-            if objective == KL:
-                goal += np.exp(-regrets[c] / temperature)
-            elif regrets[c] == 0:
-                goal += np.exp(scores[c] - top_cheapest)
-    if objective == EXPECTED:
-        for c in range(len(scores)):
-            if regrets[c] < np.inf:
-                out[c] *= (regrets[c] - expected / odds) / odds
-        return expected / odds
-    weight, log_odds = largest if weighted else 1.0, top + np.log(odds)
-    for c in range(len(scores)):
-        wanted = 0.0
-        if objective == KL:
-            wanted = np.exp(-regrets[c] / temperature) / goal
-            value += wanted * (np.log(wanted) - scores[c] + log_odds) if wanted > 0 else 0.0
-        elif regrets[c] == 0:
-            wanted = np.exp(scores[c] - top_cheapest) / goal
-        out[c] = weight * (out[c] / odds - wanted)
-    return weight * (value if objective == KL else log_odds - top_cheapest - np.log(goal))
-
-
-@kernel
 def _gather(
     rows: Sparse,
     row: int,
@@ -215,6 +172,15 @@ def _largest(regrets: Floats) -> np.float32:
         if largest < regret < np.inf:
             largest = regret
     return largest
+
+
+@kernel
+def _are_in_a_row(codes: Ints, regrets: Floats) -> bool:
+    """Whether the weights of a state's actions lie side by side."""
+    others = 0
+    for c in range(len(codes)):
+        others += (codes[c] != c) & (regrets[c] < np.inf)
+    return not others
 
 
 @kernel
@@ -257,7 +223,7 @@ def learn(
     journal: Journal,
     problem: tuple[Sparse, Sparse, Ints, Sparse, Ints, Floats],
     order: Ints,
-    objective: tuple[int, float, bool],
+    objective: Compiled,
     rates: Floats,
     dropout: float,
     seed: int,
@@ -265,16 +231,17 @@ def learn(
 ) -> float:
     """An AdaGrad step for each state in `order`; returns the sum of their objectives.
 
-    `rates` is (lr, l2, batch). `history` [size, 2] sums each weight's squared gradients, and its changes
-    times the batch's number, from which the average over all batches follows. SCORE only writes the scores
+    `rates` is (lr, l2, earlier). `history` [size, 2] sums each weight's squared gradients, and its changes
+    times `earlier`, the weight of the earlier batches in the average. SCORE only writes the scores
     into `exchanged` [N, C], and APPLY reads their gradients from it. A `journal` without bits is not kept.
     """
     own, shared, shared_row, per_action, codes, regrets = problem
-    mask, width, (lr, l2, batch) = np.uint64(len(weights) - 1), codes.shape[1], rates
+    mask, width, (lr, l2, earlier) = np.uint64(len(weights) - 1), codes.shape[1], rates
     room = _longest(own[0]) + _longest(shared[0]) + width * _longest(per_action[0])
     slots, amounts = np.empty(room + 1, np.uint64), np.empty(room + 1, np.float32)
     ends = np.empty(width + 1, np.int64)  # in `slots`: of the state's features, then of each action's own
     scores, slopes = np.empty(width, np.float32), np.empty(width, np.float32)
+    totals = np.empty(-(-width // LANES) * LANES, np.float32)
     random_state, total = np.full(1, seed, np.uint64), 0.0
     for number, row in enumerate(order):
         coming = order[min(number + 1, len(order) - 1)]  # whose weights load during this step
@@ -294,9 +261,13 @@ def learn(
         for c in range(width if codes[row, 0] > width else 0):  # hashed codes lie anywhere
             for at in range(count):
                 prefetch(weights, (slots[at] + np.uint64(codes[row, c])) & mask)
+        in_a_row = width > 3 and _are_in_a_row(codes[row], regrets[row])
+        totals[:] = 0
+        for at in range(count if in_a_row else 0):
+            add_weights(totals, weights, slots[at], amounts[at])
         for c in range(width):
-            code, score = np.uint64(codes[row, c]), np.float32(0)
-            for at in range(count if regrets[row, c] < np.inf else 0):
+            code, score = np.uint64(codes[row, c]), totals[c]
+            for at in range(count if regrets[row, c] < np.inf and not in_a_row else 0):
                 score += amounts[at] * weights[(slots[at] + code) & mask]
             for at in range(ends[c], ends[c + 1]):
                 score += amounts[at] * weights[slots[at]]
@@ -307,9 +278,9 @@ def learn(
         if objective[0] == APPLY:
             slopes[:] = exchanged[row]
         else:
-            total += gradient(objective[0], objective[1], objective[2], scores, regrets[row], slopes)
+            total += gradient(objective, scores, regrets[row], slopes)
         unit = np.float32(1)
-        if objective[2] or objective[0] >= EXPECTED:  # the gradient is in units of loss, which may be tiny
+        if objective[1] or objective[0] >= EXPECTED:  # the gradient is in units of loss, which may be tiny
             unit = min(unit, _largest(regrets[row]))
         negligible, epsilon = _NEGLIGIBLE * unit, _EPSILON * unit * unit
         for c in range(width):
@@ -327,5 +298,5 @@ def learn(
                     history[index, 0] += slope * slope
                     change = -lr * slope / np.sqrt(history[index, 0] + epsilon)
                     weights[index] += change
-                    history[index, 1] += batch * change
+                    history[index, 1] += earlier * change
     return total

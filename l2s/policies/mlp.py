@@ -3,36 +3,33 @@
 import copy
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
-from typing import TYPE_CHECKING, Any, Self
+from functools import lru_cache
+from typing import Any, Self
 
 import numpy as np
 
 from l2s.core.arrays import Floats, Ints, Weights
 from l2s.core.compiled import CompiledSpace
 from l2s.core.errors import UserError
-from l2s.core.options import NonNegative, Positive, Share, Size
+from l2s.core.options import Positive, Size
 from l2s.core.scorer import ListScorer
 from l2s.core.space import EpisodeRequest, Episodes, ListedSpace, States
 from l2s.core.task import Task
 from l2s.core.views import stable_hash
 from l2s.objectives.base import Objective
 from l2s.policies.action_inputs import action_inputs, fit_inputs
+from l2s.policies.adam import NetworkOptions
 from l2s.policies.base import Learner, Policy
 from l2s.policies.minibatches import Cases
+from l2s.policies.mlp_learner import MlpLearner, random_weights
 from l2s.search import compiled_kernels
 from l2s.search.batch import CostSensitiveBatch
 from l2s.search.compiled import finish_episodes
 
-if TYPE_CHECKING:
-    from l2s.policies.mlp_network import MlpNetwork
-
 
 @dataclass(frozen=True)
-class MlpOptions:
-    lr: Positive = 0.01  # the peak learning rate of AdamW
-    weight_decay: NonNegative = 0.01  # of AdamW
-    average: Share = 0.99  # the decay of the moving average of the weights
+class MlpOptions(NetworkOptions):
+    lr: Positive = 0.01
     hidden: Size = 64  # the units of the first hidden layer; the second has half as many
     minibatch: Size = 128  # about how many states make one step of the optimiser
     reuse: Size = 1  # how often an update goes through its batch
@@ -40,7 +37,7 @@ class MlpOptions:
 
 
 class Mlp(Policy):
-    """Two hidden layers over standardised features. A kernel scores, so prediction never loads torch."""
+    """Two hidden layers over standardised features. It runs on the CPU, without torch."""
 
     options: Any = MlpOptions()
     space_type = ListedSpace
@@ -49,8 +46,7 @@ class Mlp(Policy):
         self, task: Task, options: Any, fitted: Mapping[str, Any], seed: int, device: str, encoder: Any = None
     ) -> None:
         super().__init__(task, options, fitted, seed, device, encoder)
-        self._seed = seed
-        self._weights: Weights | None = None
+        self._weights = random_weights(len(fitted["mean"]), options.hidden, seed)
 
     @classmethod
     def fit(cls, task: Task, inputs: Sequence[Any], earlier: Mapping[str, Any]) -> Mapping[str, Any]:
@@ -60,21 +56,15 @@ class Mlp(Policy):
     def steps_locally(cls, options: Any) -> bool:
         return True
 
-    @cached_property
-    def _torch(self) -> "MlpNetwork":
-        """The network, which holds the weights from now on."""
-        from l2s.policies.mlp_network import MlpNetwork
-
-        network = MlpNetwork(self.task, self.options, self.fitted, self._seed, self.device)
-        given, self._weights = self._weights, None
-        return network.refilled(given) if given else network
+    @classmethod
+    def _device_for(cls, asked: str) -> str:
+        return "cpu"
 
     def weights(self) -> Weights:
-        return self._weights or self._torch.weights()
+        return self._weights
 
     def with_weights(self, weights: Weights) -> Self:
         policy = copy.copy(self)
-        vars(policy).pop("_torch", None)
         policy._weights = {name: array.copy() for name, array in weights.items()}
         return policy
 
@@ -127,7 +117,9 @@ class Mlp(Policy):
         return Cases(np.bincount(rows), per_row=(standardised, batch.regrets[rows, columns]))
 
     def learner(self, objective: Objective) -> Learner:
-        return self._torch.learner(objective)
+        learner = MlpLearner(self._weights, self.options, objective)
+        self._weights = learner.weights
+        return learner
 
 
 class _MlpScorer(ListScorer):

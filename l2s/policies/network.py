@@ -1,37 +1,26 @@
-"""What all torch policies share: weights as arrays, AdamW with its schedule, and a moving average."""
+"""What all torch policies share: weights as arrays, minibatches, and a learner."""
 
 import copy
-import math
 from abc import abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from l2s.core.arrays import Array, Ints, Weights, nested, within
+from l2s.core.arrays import Array, Floats, Ints, Weights, nested, within
 from l2s.core.errors import UserError
-from l2s.core.options import NonNegative, Positive, Share
 from l2s.encoders.base import Encoder
 from l2s.objectives.base import Objective
-from l2s.policies.base import Learner, LocalSteps, Policy
+from l2s.policies.adam import BETAS, CLIP, RAMP, AdamLearner, NetworkOptions, scheduled
+from l2s.policies.base import Learner, Policy
 from l2s.policies.devices import sent
-from l2s.policies.local_steps import AdamSteps
 from l2s.policies.minibatches import Cases
 
-_RAMP = 0.03  # the learning rate's warm-up, as a fraction of the schedule
-_OWN_RAMP = 0.1  # that of a module with its own rate, which is pretrained and waits for the rest
-_CLIP = 5.0
-
-
-@dataclass(frozen=True)
-class NetworkOptions:
-    lr: Positive = 3e-3  # the peak learning rate of AdamW
-    weight_decay: NonNegative = 0.01  # the weight decay of AdamW
-    average: Share = 0.99  # the decay of the moving average of the weights
+_OWN_RAMP = 0.1  # the warm-up of a module with its own rate, which is pretrained and waits for the rest
 
 
 class NetworkPolicy(Policy):
@@ -126,20 +115,21 @@ class NetworkPolicy(Policy):
         return NetworkLearner(self, objective)
 
 
-class NetworkLearner(Learner):
+class NetworkLearner(AdamLearner):
     def __init__(self, policy: NetworkPolicy, objective: Objective) -> None:
         self.policy, self.objective = policy, objective
         self.network: nn.Module = policy.network
         self.parameters = list(self.network.parameters())
         self.optimiser = torch.optim.AdamW(
             _groups(self.network, policy.options.lr),
-            betas=(0.9, 0.98),
+            betas=BETAS,
             weight_decay=policy.options.weight_decay,
             fused=True,
         )
         averaged = self.network.state_dict() if policy.options.average else {}
         self.average = {name: value.clone() for name, value in averaged.items()}
-        self.steps = 0
+        self._trained = [parameter for parameter in self.parameters if parameter.requires_grad]
+        super().__init__(sum(map(torch.numel, self._trained)), policy.options.average)
 
     def update(
         self, prepared: Sequence[Any], progress: Callable[[float], float], rng: np.random.Generator
@@ -157,29 +147,45 @@ class NetworkLearner(Learner):
     def step(self, minibatch: Any, done: float) -> Any:
         """One step of the optimiser, when that share of the schedule is done. It returns the objective."""
         for group in self.optimiser.param_groups:
-            group["lr"] = group["peak"] * max(0, min(done / group["ramp"], (1 - done) / (1 - group["ramp"])))
+            group["lr"] = group["peak"] * scheduled(done, group["ramp"])
         self.policy.anneal(done)
         value = self.policy.objective(minibatch, self.objective)
         value.backward()
-        nn.utils.clip_grad_norm_(self.parameters, _CLIP, foreach=True)
+        nn.utils.clip_grad_norm_(self.parameters, CLIP, foreach=True)
         self.optimiser.step()
         self.optimiser.zero_grad()
         self.stepped(1)
         return value.detach()
 
-    def stepped(self, steps: int) -> None:
-        """Count steps that led to the present weights, and move the average toward those."""
-        numbers, self.steps = range(self.steps + 1, self.steps + steps + 1), self.steps + steps
-        # The random start is forgotten quickly.
-        keep = math.prod(min(self.policy.options.average, number / (number + 9)) for number in numbers)
-        for name, current in self.network.state_dict().items() if self.average else ():
+    def move_average(self, share: float) -> None:
+        for name, current in self.network.state_dict().items():
             if current.is_floating_point():
-                self.average[name].lerp_(current, 1 - keep)
+                self.average[name].lerp_(current, share)
             else:
                 self.average[name].copy_(current)
 
-    def local_steps(self) -> LocalSteps:
-        return AdamSteps(self)
+    @torch.no_grad()
+    def vector(self) -> Floats:
+        return torch.cat([tensor.reshape(-1) for tensor in self._tensors]).float().cpu().numpy()
+
+    @torch.no_grad()
+    def fill(self, vector: Floats) -> None:
+        parts = self.policy.tensor(vector).split([*map(torch.numel, self._tensors)])
+        for tensor, part in zip(self._tensors, parts, strict=True):
+            tensor.copy_(part.view_as(tensor))
+        for parameter in self._trained:
+            self.optimiser.state[parameter]["step"].fill_(self.steps)
+
+    @cached_property
+    def _tensors(self) -> list[Tensor]:
+        """Those of `vector`. AdamW would make its moments only in its first step."""
+        states, moments = self.optimiser.state, ("exp_avg", "exp_avg_sq")
+        for one in self._trained:
+            fresh = {name: torch.zeros_like(one) for name in moments}
+            states[one] = states[one] or {"step": torch.zeros((), device=one.device), **fresh}
+        saved = {id(tensor) for tensor in self.network.state_dict(keep_vars=True).values()}
+        buffers = [one for one in self.network.buffers() if id(one) in saved and one.is_floating_point()]
+        return [*self._trained, *(states[one][name] for name in moments for one in self._trained), *buffers]
 
     def averaged(self) -> Weights:
         tensors = self.average or self.network.state_dict()
@@ -218,7 +224,7 @@ def _groups(network: nn.Module, lr: float) -> list[dict[str, Any]]:
     ]
     taken = {id(parameter) for group in own for parameter in group["params"]}  # type: ignore[union-attr]
     rest = [parameter for parameter in network.parameters() if id(parameter) not in taken]
-    return [{"params": rest, "peak": lr, "ramp": _RAMP}, *own]
+    return [{"params": rest, "peak": lr, "ramp": RAMP}, *own]
 
 
 @contextmanager

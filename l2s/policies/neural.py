@@ -25,11 +25,12 @@ from l2s.core.task import Task
 from l2s.core.views import Featured, Positioned
 from l2s.encoders.base import Encoder
 from l2s.objectives.base import Objective
+from l2s.policies.adam import NetworkOptions
 from l2s.policies.base import Learner
 from l2s.policies.devices import sent
 from l2s.policies.interpolation import LINEAR, InterpolatedLearner, InterpolatedScorer
 from l2s.policies.linear import Linear, LinearOptions, LinearScorer
-from l2s.policies.network import NetworkOptions, NetworkPolicy
+from l2s.policies.network import NetworkPolicy
 from l2s.policies.token_network import UNKNOWN, Text, TokenNetwork, Vocabulary
 from l2s.search.batch import CostSensitiveBatch
 

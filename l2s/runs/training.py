@@ -14,8 +14,8 @@ import numpy as np
 
 from l2s.algorithms.base import Schedule
 from l2s.checks.learnt import nothing_learnt
-from l2s.checks.quick import quick_checks
 from l2s.config.data import Data, load_data
+from l2s.config.flags import Flags
 from l2s.config.parts import stored_ensemble
 from l2s.config.setup import Setup, given_but_unused, refuse, resolve
 from l2s.core.errors import UserError, warn
@@ -24,10 +24,11 @@ from l2s.decoding.task import decoder_of
 from l2s.formats.text import scores_line
 from l2s.host.clock import limited
 from l2s.host.interrupts import interruptible, resumable
-from l2s.host.memory import out_of_memory, rare_collections
+from l2s.host.memory import out_of_memory, rare_collections, reuse_memory
 from l2s.inference.run import Run
 from l2s.inference.scoring import Decoded, HeldOut, Scores, has_verdict, losses_of, outputs_of
 from l2s.inference.verdict import versus
+from l2s.policies.adam import AdamLearner
 from l2s.policies.base import Policy
 from l2s.policies.predictor import Predictor
 from l2s.runs.resuming import REGISTRIES, gather_flags, require_same, run_record
@@ -42,7 +43,7 @@ from l2s.training.log import Log
 from l2s.training.pool import InProcess, Pool
 from l2s.training.progress import Progress
 from l2s.training.temperature import tuned_temperature
-from l2s.training.trainer import Trainer, TrainerState, restored, samples
+from l2s.training.trainer import Trainer, TrainerState, restored
 
 _MODEL_SIZES = ("encoder.layers", "width", "hidden", "bits")
 _NO_UPDATE = (
@@ -58,8 +59,9 @@ def train(task: Any = None, *, config: str | Path | None = None, quiet: bool = F
     The options are those of `l2s train`, with `settings` as a dictionary in place of `--set`. A task or any
     other part is a name, a path, a class or an instance; `train`, `dev` and `test` may be lists of examples.
     """
-    with rare_collections():
-        setup = resolve(gather_flags(config, {"task": task, **options}))
+    reuse_memory()
+    with rare_collections(), _starting_ray(flags := gather_flags(config, {"task": task, **options})):
+        setup = resolve(flags)
         run = train_on(setup, load_data(setup), quiet)
     for warning in run.results["warnings"]:
         warn(f"{run.path}: {warning}")
@@ -118,6 +120,8 @@ def train_on(
 
 
 def _checked(setup: Setup, data: Data, collector: Collector, policy: Policy, progress: Progress) -> list[str]:
+    from l2s.checks.quick import quick_checks  # built-in tasks start sooner without
+
     progress.doing("checking the task")
     warnings = limited(
         Budget(setup.flags.minutes).check, lambda: quick_checks(setup, data, collector, policy)
@@ -164,8 +168,9 @@ def _train(
 ) -> None:
     task, budget = collector.teacher.task, Budget(setup.flags.minutes)
     schedule = setup.algorithm.schedule(policy, setup.objective)
-    if setup.training.local_steps and type(schedule).learn is not Schedule.learn:
-        raise UserError("local_steps does not apply: the algorithm's schedule makes its own updates.")
+    is_usual = type(schedule).learn is Schedule.learn and isinstance(schedule.learner, AdamLearner)
+    if setup.training.local_steps and not is_usual:
+        raise UserError("local_steps does not apply: the algorithm or the policy makes its own updates.")
     state, versions = restored(setup, schedule, store)
     dev = HeldOut(task, data.splits["dev"]) if "dev" in data.splits else None
     with Log(store, state.log_bytes) as log:
@@ -286,7 +291,7 @@ def _conclude(
         chosen = chosen or [dev.decode(predictor, rows) for rows in dev.parts]
         results["dev"], outputs = dev.scores(task, chosen), outputs_of(chosen)
         results["baselines"]["dev"] = dev.baselines()
-        results["samples"] = samples(predictor, dev.inputs)
+        results["samples"] = dev.samples(predictor)
         for remark in task.remarks(dev.examples, outputs):
             progress.say(remark)
     examples = dev.examples if dev else data.splits["train"]
@@ -313,6 +318,14 @@ def _conclude(
         "warmup": state.warmup or {},
     }
     return results, losses_of(chosen) if chosen and has_verdict(task) else []
+
+
+def _starting_ray(flags: Flags) -> AbstractContextManager[None]:
+    if flags.workers is None:
+        return nullcontext()
+    from l2s.parallel.cluster import starting
+
+    return starting(flags.ray_address, flags.workers, flags.threads, "cuda" if flags.worker_gpus else "cpu")
 
 
 def _pools(setup: Setup) -> AbstractContextManager[_Pools]:

@@ -4,13 +4,14 @@ import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Protocol
+from typing import Any, Protocol, cast
 
 from l2s.encoders.base import collecting
 from l2s.host.clock import limited
-from l2s.inference.scoring import Decoded, HeldOut
+from l2s.inference.scoring import HeldOut
 from l2s.objectives.base import Objective
-from l2s.policies.base import LocalSteps, Policy
+from l2s.policies.adam import AdamLearner
+from l2s.policies.base import Policy
 from l2s.policies.predictor import Predictor
 from l2s.search.streams import stream
 from l2s.training.budget import Budget
@@ -22,14 +23,18 @@ Pending = Callable[[], list[ChunkResult] | None]
 
 
 class Pool(Protocol):
+    @property
+    def cpu_s(self) -> float:
+        """Spent in other processes so far."""
+
     def submit(self, jobs: Sequence[Job], version: Version) -> Pending:
         """Start a batch. Later updates do not change its results."""
 
     def drop(self) -> None:
         """The batches that are pending are no longer wanted."""
 
-    def decode(self, dev: HeldOut, version: Version) -> list[Decoded]:
-        """Each of `dev.parts`."""
+    def decode(self, dev: HeldOut, version: Version) -> list[Any]:
+        """Each `dev.part`."""
 
 
 @dataclass(frozen=True)
@@ -39,6 +44,7 @@ class InProcess:
     collector: Collector
     policy: Policy  # the one that learns; under `local_steps`, chunks take their steps on a copy
     objective: Objective
+    cpu_s: float = 0.0
 
     def submit(self, jobs: Sequence[Job], version: Version) -> Pending:
         results = []
@@ -51,8 +57,8 @@ class InProcess:
     def drop(self) -> None:
         pass
 
-    def decode(self, dev: HeldOut, version: Version) -> list[Decoded]:
-        return [dev.decode(Predictor(dev.task, version.ensemble), rows) for rows in dev.parts]
+    def decode(self, dev: HeldOut, version: Version) -> list[Any]:
+        return [dev.part(Predictor(dev.task, version.ensemble), at) for at in range(len(dev.parts) + 1)]
 
     def work(self, job: Job, version: Version) -> ChunkResult | None:
         seconds = Budget.chunk(job.deadline - time.time())
@@ -68,5 +74,7 @@ class InProcess:
         return replace(result, prepared=taken)
 
     @cached_property
-    def _copy(self) -> LocalSteps:
-        return self.policy.with_weights(copied(self.policy.weights())).learner(self.objective).local_steps()
+    def _copy(self) -> AdamLearner:
+        return cast(
+            AdamLearner, self.policy.with_weights(copied(self.policy.weights())).learner(self.objective)
+        )

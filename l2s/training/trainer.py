@@ -7,7 +7,7 @@ from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field, replace
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -16,11 +16,11 @@ from l2s.config.setup import Setup
 from l2s.core.arrays import Ints, Weights
 from l2s.core.errors import UserError
 from l2s.core.task import Task
-from l2s.formats.text import scores_line, trace_lines
+from l2s.formats.text import scores_line
 from l2s.host.clock import cpu_time
 from l2s.host.interrupts import StopRequest, deferred_interrupt
 from l2s.inference.scoring import Decoded, HeldOut, Scores
-from l2s.policies.predictor import Predictor
+from l2s.policies.adam import AdamLearner
 from l2s.search.streams import stream
 from l2s.store.directory import Store
 from l2s.training.batches import epoch_batches
@@ -35,7 +35,6 @@ from l2s.training.saving import Saver
 from l2s.training.versions import PolicyHistory, Version
 
 _CHECKPOINT_SECONDS = 300  # within a long epoch
-_SAMPLES, _SAMPLE_STEPS = 3, 12
 
 
 @dataclass
@@ -99,9 +98,11 @@ def restored(setup: Setup, schedule: Schedule, store: Store) -> tuple[TrainerSta
 
 @dataclass
 class _Load:
-    """Seconds of this process's part of an epoch."""
+    """Seconds of an epoch, since its start or a resume."""
 
+    actors_cpu_began: float
     began: float = field(default_factory=time.monotonic)
+    cpu_began: float = field(default_factory=cpu_time)
     on_actors: float = 0.0
     updating: float = 0.0
 
@@ -137,7 +138,7 @@ class Trainer:
         return self._chosen
 
     def _epoch(self, interrupted: StopRequest) -> None:
-        state, training, self._load = self.state, self.setup.training, _Load()
+        state, training, self._load = self.state, self.setup.training, _Load(self.pool.cpu_s)
         warm_up = self.setup.algorithm.warm_up()
         until, algorithm = warm_up if warm_up and state.warming else (1.0, self.setup.algorithm)
         if state.warming and (epochs := self.setup.flags.epochs):
@@ -206,7 +207,7 @@ class Trainer:
         rng = stream("update", self.setup.flags.seed, state.passes, number)
         prepared = [result.prepared for result in results]
         if self.setup.training.local_steps:
-            objective = self.schedule.learner.local_steps().merge(prepared, self.setup.training.lag + 1)
+            objective = cast(AdamLearner, self.schedule.learner).merge(prepared, self.setup.training.lag + 1)
         else:
             objective = self.schedule.learn(prepared, self._done(number, batches), rng)
         if not math.isfinite(objective):
@@ -228,13 +229,15 @@ class Trainer:
         return min(1.0, max(by_epochs, by_time))
 
     def _end_epoch(self, phase_over: bool) -> None:
-        state, stats = self.state, self.state.stats
-        seconds, version = time.monotonic() - self._load.began, self.versions.end_epoch()
-        predictor = Predictor(self.task, version.ensemble)
-        self._require_finite(predictor.ensemble.members[-1].weights())
+        state, stats, load = self.state, self.state.stats, self._load
+        seconds, version = time.monotonic() - load.began, self.versions.end_epoch()
+        self._require_finite(version.ensemble.members[-1].weights())
         self._require_finite(self.schedule.policy.weights())
         state.passes += 1
-        scores, metric = self._select(version), next(iter(self.task.metric_directions()))
+        self.progress.doing(f"scoring pass {state.passes} on dev", self._progress(0))
+        parts: list[Any] = self.pool.decode(self.dev, version) if self.dev else [""]
+        *decoded, samples = parts
+        scores, metric = self._select(version, decoded), next(iter(self.task.metric_directions()))
         figures: dict[str, Any] = {
             "pass": state.passes,
             "phase": "warmup" if state.warming else self.setup.flags.algo,
@@ -245,17 +248,17 @@ class Trainer:
             "tied": 100 * stats.ties / max(stats.states, 1),
             "objective": stats.objective / max(stats.batches, 1),
             "dev": scores,
+            **({"samples": samples} if self.dev else {}),
         }
         if workers := self.setup.flags.workers:
-            busy = round(100 * self._load.on_actors / workers / seconds, 1)
+            busy, own = round(100 * load.on_actors / workers / seconds, 1), cpu_time() - load.cpu_began
             figures |= {"chunks": dict(sorted(stats.chunks.items())), "actors_busy": busy}
-        self.log.write(
-            "pass", figures | ({"samples": samples(predictor, self.dev.inputs)} if self.dev else {})
-        )
+            figures["trainer_share"] = round(100 * own / (own + self.pool.cpu_s - load.actors_cpu_began), 2)
+        self.log.write("pass", figures | {"seconds": round(time.monotonic() - load.began, 3)})
         self.progress.say(_epoch_line(figures, metric))
         self._epochs_here += 1  # in the first, actors also load their code
         if workers and self._epochs_here > 1 and not state.warming and not self._advised:
-            self._advised = idle_actors(self.setup, busy, 100 * self._load.updating / seconds)
+            self._advised = idle_actors(self.setup, busy, 100 * load.updating / seconds)
             if self._advised:
                 self.progress.say(self._advised)
         if phase_over and state.warming:
@@ -267,12 +270,10 @@ class Trainer:
         if state.done or self._saver.due():
             self._checkpoint()
 
-    def _select(self, version: Version) -> Scores:
-        """Score the policy on dev, and store it if it is the best so far."""
+    def _select(self, version: Version, decoded: list[Decoded]) -> Scores:
+        """Score the policy's outputs on dev, and store it if it is the best so far."""
         state = self.state
-        self.progress.doing(f"scoring pass {state.passes} on dev", self._progress(0))
-        decoded = self.pool.decode(self.dev, version) if self.dev else None
-        scores = self.dev.scores(self.task, decoded) if self.dev and decoded else {}
+        scores = self.dev.scores(self.task, decoded) if self.dev else {}
         metric, direction = next(iter(self.task.metric_directions().items()))
         if self.dev and metric not in scores:
             raise UserError(
@@ -305,12 +306,6 @@ class Trainer:
         lagged, notes = self.versions.state()
         arrays = {} if state.done else {**self.schedule.state(), **lagged}
         self._saver.checkpoint(arrays, asdict(state) | ({"lagged": notes} if notes else {}))
-
-
-def samples(predictor: Predictor, inputs: Sequence[Any]) -> str:
-    """A few inputs, step by step."""
-    traces = predictor.trace(inputs[:_SAMPLES], _SAMPLE_STEPS + 1)
-    return "\n".join(trace_lines(steps, _SAMPLE_STEPS) for steps in traces)
 
 
 def _epoch_line(figures: dict[str, Any], metric: str) -> str:

@@ -4,11 +4,12 @@ import itertools
 from collections import deque
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, field
-from typing import Any
+from typing import Any, cast
 
 from l2s.algorithms.base import Schedule
 from l2s.config.setup import Training
 from l2s.core.arrays import Array, Weights, nested, within
+from l2s.policies.adam import AdamLearner
 from l2s.policies.base import Policy, WeightDelta
 from l2s.policies.predictor import Ensemble
 from l2s.training.cost_scale import CostScale
@@ -78,7 +79,7 @@ class PolicyHistory:
         if self._remote or self._training.lag:
             members = ensemble.members
             snapshots = self._fixed(members) if ensemble.frozen else list(map(self._snapshot, members))
-        start = self._schedule.learner.local_steps().start() if self._training.local_steps else {}
+        start = cast(AdamLearner, self._schedule.learner).start() if self._training.local_steps else {}
         self._recent.append(Version(ensemble, start, scale, snapshots))
 
     def end_epoch(self) -> Version:

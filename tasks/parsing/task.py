@@ -73,7 +73,7 @@ class Parsing(Task):
     def defaults(self, algo: str, policy: str, generated: bool) -> Mapping[str, Any]:
         if policy == "neural":
             return {"epochs": 15}
-        return {"epochs": 8, "bits": 24, "lr": 0.1, "dropout": 0.2, "batch": 128, "chunk": 64}
+        return {"epochs": 8, "bits": 24, "lr": 0.07, "recency": 2, "dropout": 0.2, "batch": 128, "chunk": 64}
 
     def generate(self, split: str, rng: np.random.Generator) -> list[Example]:
         sentences = toy_language.sentences(split, rng)

@@ -5,16 +5,26 @@ import os
 import socket
 import threading
 from contextlib import closing
+from dataclasses import replace
+from pathlib import Path
 
+import numpy as np
 import pytest
 import ray
 
 import l2s
 from l2s import analysis
+from l2s.core.task import TASKS
+from l2s.decoding.active import ActiveSearch
+from l2s.decoding.sampling import Sampling
 from l2s.parallel.actors import Died
 from l2s.parallel.jobs import side_by_side
 from l2s.parallel.pool import RemotePool
+from l2s.parallel.predicting import on_actors
+from l2s.plain import kernels
 from tests.parallel.runs import passes, wait_until, weights, write_plugin
+
+EXAMPLES = Path(__file__).parents[2] / "examples"
 
 
 @pytest.fixture
@@ -58,6 +68,39 @@ def test_predict_and_eval_give_the_same_on_actors(train, cluster, plugin, cli, t
                 for workers in ([], ["--workers", 2])
             )
             assert (shared.returncode, shared.stdout) == (0, alone.stdout), shared.stderr
+
+
+def test_spare_actors_repeat_a_timed_search_and_the_best_is_kept(train, cluster):
+    class Seeded(ActiveSearch):
+        def minimise(self, space, scorer, loss, only_best):
+            return Sampling(1, 50.0, self.seed).decode(space, scorer, only_best)
+
+    predictor = train(
+        "job_shop", epochs=1, settings={"instances": 4, "sizes": "4x3", "dev_sizes": "9x6"}
+    )._predictor
+    shops = predictor.task.generate("test", np.random.default_rng(0))[:3]
+    with ray.init(cluster.address, log_to_driver=False), on_actors(predictor, 2, 1, "cpu") as shared:
+        ahead = set()
+        for seed in range(6):
+            alone = [replace(predictor, decoder=Seeded(1, seed=seed + at)).predict(shops) for at in (0, 1)]
+            best = min(alone[0][0], alone[1][0], key=lambda schedule: schedule["makespan"])
+            ahead.add(best is alone[0][0])
+            assert replace(shared, decoder=Seeded(1, seed=seed)).predict(shops) == [best, *alone[0][1:]]
+        assert ahead == {False, True}
+
+
+def test_actors_load_a_compiled_task_and_compile_none_of_it(train):
+    class Watched(TASKS.find_class(EXAMPLES / "lost_sales.py")):
+        def generate(self, split, rng):
+            return [np.array([20])] * 4
+
+        def make_space(self, inputs):
+            if os.getpid() != trainer:
+                kernels.inner = lambda *_, **__: "compiling this would fail"
+            return super().make_space(inputs)
+
+    trainer, options = os.getpid(), {"epochs": 1, "skip_checks": True}
+    assert weights(train(Watched, 1, **options)) == weights(train(Watched, **options))
 
 
 def test_searn_stores_the_data_and_each_classifier_once(train, plugin, monkeypatch, capfd):

@@ -129,12 +129,10 @@ def test_a_class_in_main_trains_with_ray_imported_first_and_a_killed_driver_take
     (tmp_path / "script.py").write_text(f"{script}\nl2s.train(Parity, workers=1, minutes=5, out='run')\n")
     run = launch("script.py")
     run.watch_until("err", "pass 2")
-    agents = {process for process in run.survivors() if "agent" in " ".join(process.cmdline()[:3]).lower()}
     run.driver.kill()
     run.driver.wait(60)
-    assert len(agents) <= 2 and len(run.processes - agents) > 3
-    # Ray's two agents spend a minute on trying to report the death, and then exit.
-    wait_until(lambda: set(run.survivors()) <= agents, 30)
+    assert len(run.processes) > 3
+    wait_until(lambda: not run.survivors(), 30)
     assert not run.beyond_loopback() and proxy.requests == []
 
 
@@ -161,6 +159,19 @@ def test_the_object_store_is_capped_by_the_machine(memory, shared, cap, monkeypa
     monkeypatch.setattr("l2s.parallel.cluster.get_system_memory", lambda: memory << 30)
     monkeypatch.setattr("shutil.disk_usage", lambda _: SimpleNamespace(free=shared * 2**30))
     assert 0 < store_size() <= cap * 2**30
+
+
+def test_a_ray_that_does_not_start_says_why(monkeypatch, tmp_path):
+    monkeypatch.setattr("l2s.parallel.cluster._QUIET", {"no_such_option": 1})
+    with pytest.raises(l2s.UserError, match=r"Ray did not start: .*no_such_option"):
+        l2s.train("tagging", workers=1, limit=10, out=tmp_path / "run", quiet=True)
+
+
+def test_a_wrong_setting_ends_a_ray_that_is_still_starting(tmp_path):
+    before = set(psutil.Process().children(recursive=True))
+    with pytest.raises(l2s.UserError, match="no setting 'nothing'"):
+        l2s.train("tagging", workers=1, settings={"nothing": 1}, out=tmp_path / "run")
+    assert set(psutil.Process().children(recursive=True)) <= before
 
 
 def test_far_more_workers_than_cpus_is_an_error(tmp_path):

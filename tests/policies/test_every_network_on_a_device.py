@@ -50,13 +50,6 @@ class OwnNetwork(l2s.SimpleTask):
         return Scores(1, 2)
 
 
-class Featured(OwnNetwork):
-    network = l2s.SimpleTask.network
-
-    def action_features(self, bits, state, action):
-        return {"same": float(action == bits[len(state)])}
-
-
 BITS = [([0, 1], [0, 1]), ([1, 1, 0], [1, 1, 0])]
 NETWORKS = {
     "tagger": TAGGER,
@@ -71,7 +64,6 @@ NETWORKS = {
     "relations": game("relations", "aor"),
     "sequence to sequence": game("ar", space="tagging"),
     "own network": {"task": OwnNetwork, "train": BITS},
-    "mlp": {"task": Featured, "train": BITS, "policy": "mlp"},
 }
 
 

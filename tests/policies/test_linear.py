@@ -1,11 +1,10 @@
 import numpy as np
 import pytest
-import torch
 from hypothesis import given, strategies as st
 
 from l2s import Rows, States, stable_hash
 from l2s.algorithms import Lols
-from l2s.objectives import ExpectedRegret, Kl, Likelihood, Regression
+from l2s.objectives import Likelihood, Regression
 from l2s.policies import linear, linear_kernels as kernels
 from l2s.policies.linear import Linear, LinearOptions, LinearScorer
 from l2s.policies.predictor import Ensemble
@@ -31,38 +30,24 @@ def test_scores_are_sums_of_hashed_weights(seed, width, valued):
     np.testing.assert_allclose([fixed, coded], [plain, plain], atol=1e-4)
 
 
-@pytest.mark.parametrize("code", range(4))
-@given(seeds, st.booleans())
-def test_the_compiled_gradient_is_that_of_the_torch_objective(code, seed, weighted):
-    rng = np.random.default_rng(seed)
-    scores = rng.normal(scale=3, size=6).astype(np.float32)
-    regrets = rng.permutation([0, 2, *rng.choice([0, 0.5, 3, np.inf], 4)]).astype(np.float32)
-    slopes = np.empty(6, np.float32)
-    value = kernels.gradient(code, 0.7, weighted, scores, regrets, slopes)
-    leaf = torch.tensor(scores[None], requires_grad=True)
-    objective = [Likelihood(weighted), Kl(0.7, weighted), ExpectedRegret(), Regression()][code]
-    twin = objective(leaf, torch.tensor(regrets[None])).sum()
-    twin.backward()
-    assert value == pytest.approx(twin.item(), abs=1e-4, rel=1e-4)
-    np.testing.assert_allclose(slopes, leaf.grad[0], atol=1e-5)
-
-
-def learning(objective):
+def learning(objective, recency=0):
     rng = np.random.default_rng(0)
     collector = collector_for(*tagged(rng, 40))
-    policy = Linear(collector.teacher.task, LinearOptions(bits=12), {}, 0, "cpu")
+    policy = Linear(collector.teacher.task, LinearOptions(bits=12, recency=recency), {}, 0, "cpu")
     reports = (collector.work(Job(Lols(), 0, ids), Ensemble([policy])) for ids in np.arange(40).reshape(8, 5))
     return policy, policy.learner(objective), (report.prepared for report in reports), rng
 
 
-def test_the_averaged_policy_is_the_mean_of_the_policies_after_each_batch():
-    policy, learner, batches, rng = learning(Likelihood())
+@pytest.mark.parametrize(("recency", "counts"), [(0, [1] * 8), (1, range(1, 16, 2))])
+def test_the_averaged_policy_is_the_mean_of_the_policies_after_each_batch(recency, counts):
+    policy, learner, batches, rng = learning(Likelihood(), recency)
     seen = []
     for prepared in batches:
         learner.update([prepared], float, rng)
         seen.append(policy.table.copy())
-    assert not np.allclose(seen[-1], np.mean(seen, axis=0), atol=0.01)
-    np.testing.assert_allclose(learner.averaged()["table"], np.mean(seen, axis=0), atol=1e-5)
+    mean = np.average(seen, axis=0, weights=counts)
+    assert not np.allclose(seen[-1], mean, atol=0.01)
+    np.testing.assert_allclose(learner.averaged()["table"], mean, atol=1e-5)
 
 
 def test_any_other_objective_takes_the_same_steps_through_autograd(monkeypatch):

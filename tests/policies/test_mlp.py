@@ -7,10 +7,12 @@ import torch
 
 import l2s
 from l2s.core.task import TASKS
-from l2s.objectives import ExpectedRegret, SoftExpectedRegret
+from l2s.objectives import ExpectedRegret, Regression, SoftExpectedRegret
 from l2s.plain.template import write_template
 from l2s.policies.action_inputs import action_inputs
+from l2s.policies.minibatches import Cases
 from l2s.policies.mlp import Mlp
+from l2s.policies.mlp_learner import MlpLearner, random_weights
 
 
 @pytest.fixture(scope="module")
@@ -43,9 +45,41 @@ def test_the_kernel_scores_as_the_torch_network_does(knapsack, inputs, hidden):
     standardised = (
         action_inputs(space, states, legal, policy.fitted) - policy.fitted["mean"]
     ) * policy.fitted["scale"]
-    network = policy._torch.network
+    network = torch_twin(policy.weights())
     expected = network(torch.tensor(standardised))[:, 0] - network[-1].bias
     assert policy.bind(space).scores(states, legal)[legal >= 0] == pytest.approx(expected.tolist(), abs=1e-5)
+
+
+def torch_twin(weights):
+    first, second, last = (torch.nn.Linear(*weights[f"{at}.weight"].shape[::-1]) for at in (0, 2, 4))
+    network = torch.nn.Sequential(first, torch.nn.ReLU(), second, torch.nn.ReLU(), last)
+    network.load_state_dict({name: torch.tensor(array) for name, array in weights.items()})
+    return network
+
+
+@pytest.mark.parametrize("objective", [SoftExpectedRegret(ranking=0.3), type("Own", (Regression,), {})()])
+def test_the_learner_takes_the_steps_that_torch_would(objective):
+    rng, options = np.random.default_rng(0), replace(Mlp.options, weight_decay=0.5, reuse=6)
+    counts = rng.integers(2, 5, 20)
+    features, regrets = (rng.random(shape, np.float32) for shape in ((counts.sum(), 5), counts.sum()))
+    cases, weights = Cases(counts, per_row=(30 * features, regrets)), random_weights(5, 8, 0)
+    learner, network = MlpLearner(weights, options, objective), torch_twin(weights)
+    learner.update([cases, None], lambda _: 0.03, rng)  # the peak of the schedule
+
+    table = torch.tensor(cases.table(regrets))
+    table /= table.nan_to_num(posinf=0).amax(dim=1).mean()
+    optimiser = torch.optim.AdamW(network.parameters(), options.lr, (0.9, 0.98), weight_decay=0.5)
+    for _ in range(6):
+        scores = torch.zeros_like(table).masked_scatter(
+            table.isfinite(), network(torch.tensor(30 * features))
+        )
+        optimiser.zero_grad()
+        objective(scores, table).mean().backward()
+        torch.nn.utils.clip_grad_norm_(network.parameters(), 5)
+        optimiser.step()
+    for name in ("0.weight", "0.bias", "2.weight", "4.weight"):  # a softmax leaves later biases no gradient
+        np.testing.assert_allclose(learner.weights[name], network.state_dict()[name], atol=1e-4)
+        assert not np.allclose(learner.weights[name], weights[name], atol=1e-2)
 
 
 def test_the_scaffold_beats_its_reference_and_tuned_samples_beat_it(run, inputs):

@@ -36,7 +36,8 @@ def outcome(path):
         {name: array.tobytes() for name, array in member.items()} for member in Store(path).model().weights
     ]
     return weights, [
-        json.loads(line) | {"cpu_s": None} for line in (path / "log.jsonl").read_text().splitlines()
+        json.loads(line) | {"cpu_s": 0, "seconds": 0}
+        for line in (path / "log.jsonl").read_text().splitlines()
     ]
 
 

@@ -16,7 +16,7 @@ from torch.nn import functional
 
 from l2s.core.options import Count, NonNegative, Positive, Probability, Share, Size
 from l2s.encoders.base import Encoder
-from l2s.policies.network import NetworkOptions
+from l2s.policies.adam import NetworkOptions
 from l2s.tasks.text_edit.corrector.inventory import KEEP, NOTES
 
 REACH = 3  # the second pass reads this many slots on each side

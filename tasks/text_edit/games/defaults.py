@@ -58,7 +58,9 @@ def defaults(game: str, algo: str, policy: str, generated: bool) -> dict[str, An
     if game == "edit":
         chosen |= {"cap": 2}
     if algo == "lols":
-        chosen |= {"warmup": 0.25, "cap": 1, "steps": 1, "top": 2, "batch": 1024, "chunk": 512}
+        chosen |= {"warmup": 0.25, "cap": 1, "steps": 1, "top": 2, "batch": 1024, "chunk": 512, "lag": 1}
+    if (game, algo, policy) == ("aes", "ta", "pointer"):  # on the other games, local steps cost accuracy
+        chosen |= {"local_steps": True, "lr": 8e-3}
     if generated and game == "aes" and policy == "pointer":
         chosen |= {"epochs": 2 if algo == "ta" else 4}
     return chosen

@@ -37,6 +37,10 @@ class Vocabulary:
         self.place[self.writable] = np.arange(len(writable))
         self._targets: dict[tuple[str, tuple[str, ...]], Ints] = {}  # every pass meets the same ones
 
+    def __deepcopy__(self, _: object) -> "Vocabulary":
+        """The copies of a network share it."""
+        return self
+
     def encode(self, text: str) -> Text:
         unknown: dict[str, int] = {}
         ids = [

@@ -17,8 +17,9 @@ from l2s.core.task import Task
 from l2s.encoders.base import Encoder
 from l2s.objectives import Likelihood
 from l2s.objectives.base import Objective
+from l2s.policies.adam import NetworkOptions
 from l2s.policies.minibatches import Cases
-from l2s.policies.network import NetworkOptions, NetworkPolicy
+from l2s.policies.network import NetworkPolicy
 from l2s.search.batch import CostSensitiveBatch
 from l2s.tasks.text_edit.games.game import Game, Slot
 from l2s.tasks.text_edit.games.models.layers import Memory, SlotNetwork, select
@@ -107,9 +108,13 @@ class GamePolicy(Editor):
 
     @classmethod
     def defaults(cls, examples: int, encoder: Encoder | None, device: str) -> Mapping[str, Any]:
-        """Each step of a roll-in waits for a GPU, so there it takes more examples along."""
+        """Each step of a roll-in waits for a GPU, so there it takes more examples along.
+
+        Local steps copy the whole network for each chunk, which pays only for a small one on the CPU.
+        """
+        own = super().defaults(examples, encoder, device)
         wide = {"batch": 1024, "chunk": 1024} if device != "cpu" and examples >= 4096 else {}
-        return super().defaults(examples, encoder, device) or wide
+        return {**(own or wide), "local_steps": False} if own or device != "cpu" else {}
 
     @property
     def layout(self) -> Sequence[Slot]:
