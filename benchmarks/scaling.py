@@ -15,6 +15,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from statistics import fmean
 from typing import Any
+from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
@@ -22,6 +23,7 @@ import pandas as pd
 import l2s
 from benchmarks.speed_tables import RESULTS, ROOT
 from l2s.decoding.active import ActiveSearch
+from l2s.host.clock import wall_time
 from l2s.parallel.predicting import on_actors
 
 CASES = {
@@ -32,7 +34,7 @@ CASES = {
     "parsing": "--task parsing --data {data}/ud-ewt --epochs 2",  # of 8
     "tagging": "--task tagging --algo lols --data {data}/ud-ewt --epochs 3",  # of 8
     "lost-sales": "--task examples/lost_sales.py",
-    "lost-sales-python": "--task {folder}/uncompiled.py",
+    "lost-sales-python": "--task {folder}/uncompiled.py --epochs 2 --set steps=8",  # of 32
 }
 _SECONDS = 4
 
@@ -67,8 +69,10 @@ class Counted(ActiveSearch):
     file: str = ""
 
     def minimise(self, *arguments: Any) -> Any:
-        with Path(self.file).open("ab") as file:
-            Counted.clock = lambda: file.write(b".") and ActiveSearch.clock()
+        with (
+            Path(self.file).open("ab") as file,
+            patch.object(Counted, "clock", lambda: file.write(b".") and wall_time()),
+        ):
             return super().minimise(*arguments)
 
 

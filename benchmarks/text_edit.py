@@ -144,6 +144,7 @@ def systems(bench: Bench, columns: Sequence[str]) -> None:
             splits = {split: task.generate(split, rng) for split in ("train", "test")}
         for system, algo, policy, settings, published in _cells(column):
             shared = {"width": 32, "lr": 0.01, "batch": BATCH, "chunk": BATCH, "minibatch": STATES}
+            shared["local_steps"] = False
             shared |= {"cap": 4, "labels": "first"} if algo == "ta" else {}
             data = {"train": splits["train"], "test": splits["test"]}
             run = bench.train(
