@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from l2s.core.arrays import Bools, Floats, Ints
+from l2s.core.arrays import Bools, Floats, Ints, kernel
 from l2s.core.space import States
 
 # Merged roll-outs add their losses up in another order, so costs this close count as equal: a fraction of
@@ -20,11 +20,7 @@ class CostSensitiveBatch:
 
     @staticmethod
     def from_costs(states: States, actions: Ints, costs: Floats) -> "CostSensitiveBatch":
-        costs = np.where(actions[:, :, 0] >= 0, costs, np.inf)
-        least = costs.min(axis=1, keepdims=True, initial=np.inf)
-        regrets = costs - least
-        size = np.abs(costs).max(initial=0, where=costs < np.inf)
-        regrets[regrets <= _TIE * np.abs(least) + _FLOOR * min(size, 1)] = 0
+        regrets = _regrets(np.where(actions[:, :, 0] >= 0, np.asarray(costs, np.float64), np.inf))
         batch = CostSensitiveBatch(states, actions, regrets.astype(np.float32))
         vars(batch)["_exact"] = regrets  # no field, so that `dataclasses.replace` drops it
         return batch
@@ -38,13 +34,40 @@ class CostSensitiveBatch:
     @property
     def ties(self) -> Bools:
         """The states whose candidates all cost the same, and so teach nothing."""
-        return np.asarray(~((self.regrets > 0) & (self.regrets < np.inf)).any(axis=1))
+        return _ties(self.regrets)
 
     def without_ties(self) -> "CostSensitiveBatch":
-        keep = ~self.ties
+        if (keep := ~self.ties).all():
+            return self
         return CostSensitiveBatch(self.states[keep], self.actions[keep], self.regrets[keep])
 
     def labelled(self) -> tuple[States, Ints]:
         """In a space with labels, the states [M] and actions [M, 2] that have a label to learn."""
         rows, columns = np.nonzero(self.actions[:, :, 1] >= 0)
         return self.states[rows], self.actions[rows, columns]
+
+
+@kernel
+def _regrets(costs: Floats) -> Floats:
+    size, regrets = 0.0, np.empty(costs.shape)
+    for cost in costs.flat:
+        size = max(size, abs(cost) if cost < np.inf else 0.0)
+    for row in range(len(costs)):
+        least = np.inf
+        for cost in costs[row]:
+            least = min(least, cost)
+        for column in range(costs.shape[1]):
+            regret = costs[row, column] - least
+            regrets[row, column] = 0 if regret <= _TIE * abs(least) + _FLOOR * min(size, 1) else regret
+    return regrets
+
+
+@kernel
+def _ties(regrets: Floats) -> Bools:
+    ties = np.ones(len(regrets), np.bool_)
+    for row in range(len(regrets)):
+        for regret in regrets[row]:
+            if 0 < regret < np.inf:
+                ties[row] = False
+                break
+    return ties

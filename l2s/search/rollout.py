@@ -50,7 +50,7 @@ def cost_to_go(
         for own in np.split(cells, range(bound, len(cells), bound)) if len(cells) else ():
             origins, first = states[own // width], flat.take(own, axis=0)
             rest = loss_to_come(space, loss, space.step(origins, first), one, shortcuts, finish)
-            costs.put(own, loss.step(origins, first) + rest)
+            costs.ravel()[own] = loss.step(origins, first) + rest
     return costs
 
 

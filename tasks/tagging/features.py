@@ -5,6 +5,7 @@ from functools import cache, lru_cache
 from itertools import chain, groupby, pairwise
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from l2s.core.arrays import Array, Ints, starts_of
 from l2s.core.views import Rows, stable_hash
@@ -75,9 +76,9 @@ class BatchFeatures:
         places = np.arange(len(flat)) + 2 * np.repeat(np.arange(1, len(lengths) + 1), lengths)
         padded = np.zeros((len(flat) + 2 * len(lengths) + 2, len(_TRAITS)), np.uint32)
         padded[places] = flat
-        window = padded.take(places[:, None] + [*_OFFSETS.values()], axis=0)
+        windows = sliding_window_view(padded.ravel(), len(_OFFSETS) * len(_TRAITS))[:: len(_TRAITS)]
         self.starts = starts_of(lengths)
-        self.tokens = _TOKEN.rows(window.reshape(len(flat), len(_OFFSETS) * len(_TRAITS)))
+        self.tokens = _TOKEN.rows(windows[places - 2])
         self.atoms = np.hstack([flat, padded[places + 1, _WORD, None], np.zeros((len(flat), 2), np.uint32)])
 
     def history(self, tokens: Ints, tags: Ints) -> Rows:

@@ -36,6 +36,7 @@ def wrong_tags(
     # The scores without the features of two tags, for each last tag at two tokens in a row.
     summed, sums = np.full(2 * kinds, -1, np.int64), np.zeros((2 * kinds, room), np.float32)
     keys, costs = np.empty(len(gold), np.int64), np.empty(len(gold))
+    barred = np.where(following < 0, np.float32(-np.inf), np.float32(0))
     (columns, salts), (pair_columns, pair_salts) = templates
     for row in range(len(data) - 1, -1, -1):
         coming = row - _AHEAD
@@ -55,19 +56,19 @@ def wrong_tags(
             own[-2], own[-1] = last, before
             if summed[place] != token:
                 summed[place] = token
-                for tag in range(count):
-                    sums[place, tag] = shared[token, tag] if following[last, tag] >= 0 else -np.inf
+                for tag in range(np.uint64(count)):
+                    sums[np.uint64(place), tag] = shared[np.uint64(token), tag] + barred[np.uint64(last), tag]
                 for at in range(len(salts)):
                     add_weights(sums[place], weights, slot_of(feature(own, columns, salts, at), mask), 1.0)
-            for tag in range(room):
-                scores[tag] = sums[place, tag]
+            for tag in range(np.uint64(room)):
+                scores[tag] = sums[np.uint64(place), tag]
             for at in range(len(pair_salts)):
                 add_weights(scores, weights, slot_of(feature(own, pair_columns, pair_salts, at), mask), 1.0)
-            best, top = 0, scores[0]
-            for tag in range(1, count):
+            best, top = np.uint64(0), scores[0]
+            for tag in range(np.uint64(1), np.uint64(count)):
                 best, top = (tag if scores[tag] > top else best), max(top, scores[tag])
-            keys[steps], costs[steps] = key, best != gold[token]
-            last, before, steps = np.int64(best + 1), last, steps + 1
+            keys[steps], costs[steps] = key, np.int64(best) != gold[token]
+            last, before, steps = np.int64(best) + 1, last, steps + 1
         for step in range(steps - 1, -1, -1):
             loss += costs[step]
             known[_entry(keys[step])], losses[_entry(keys[step])] = keys[step], loss
