@@ -123,6 +123,9 @@ class Space(ABC):
     merges_soon: bool = False
     """Whether roll-outs merge within a few steps. If so, long episodes are rolled out from every step."""
 
+    _walks: bool = False
+    """Whether `run_episodes` answers a greedy request without a loss."""
+
     has_chance: bool = False
     """Whether `step` brings random events. Only the path that is really taken may then be stepped from
     `start`: whatever looks ahead must do so from `forked` states, or it would see the future."""
@@ -352,6 +355,7 @@ class Episodes:
     ends: States | None = None  # [N]
     actions: Ints | None = None  # [T, S] episode by episode
     log_probs: Floats | None = None  # [T]
+    _paths: Paths | None = None  # in their place, from a space that `_walks`
 
 
 class Agent(ABC):

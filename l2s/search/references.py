@@ -111,5 +111,6 @@ def narrowed(space: Space, known: tuple[int, ...] | None) -> Space:
         return np.where(first < known[0], first, -1)
 
     view = copy.copy(space)
-    vars(view).update(legal=legal, slots=(space.slots[0], *known[1:]))
+    # A space's kernels would not ask `legal`.
+    vars(view).update(legal=legal, slots=(space.slots[0], *known[1:]), run_episodes=lambda *_: None)
     return view

@@ -93,7 +93,7 @@ class Collector:
     def search(self, epoch: int, ids: Ints, ensemble: Ensemble | None) -> Search:
         """The chunk, ready for an algorithm. Without a policy, only the reference can act."""
         task, streams = self.teacher.task, RandomStreams(self.teacher.seed, epoch, ids)
-        chunk = [self.examples[index] for index in ids]
+        chunk = [self.examples[index] for index in ids.tolist()]
         if task.augments and not self.recordings:
             chunk = [
                 task.augment(example, streams.generator("vary", row)) for row, example in enumerate(chunk)

@@ -25,12 +25,12 @@ _TOKEN = Templates(
         *("shape-1 shape shape+1", "shape-2 shape-1 shape", "shape shape+1 shape+2", "shape s2", "s2 word+1"),
     ],
 )
-_HISTORY = Templates(
+HISTORY = Templates(
     [*_TRAITS, "word+1", "tag-1", "tag-2"],
     ["tag-1", "tag-2 tag-1", "tag-1 word", "tag-1 s2", "tag-1 shape", "tag-1 word+1"],
 )
-_READS_TWO = (_HISTORY.columns == len(_TRAITS) + 2).any(axis=1)
-BY_TAGS_READ = tuple((_HISTORY.columns[own], _HISTORY.salts[own]) for own in (~_READS_TWO, _READS_TWO))
+_READS_TWO = (HISTORY.columns == len(_TRAITS) + 2).any(axis=1)
+BY_TAGS_READ = tuple((HISTORY.columns[own], HISTORY.salts[own]) for own in (~_READS_TWO, _READS_TWO))
 
 
 def traits(sentences: Sequence[Sequence[str]]) -> list[Array]:
@@ -74,7 +74,7 @@ class BatchFeatures:
         flat = np.concatenate(sentences)
         # Two rows of zeros around each sentence stand for the words beyond its ends.
         places = np.arange(len(flat)) + 2 * np.repeat(np.arange(1, len(lengths) + 1), lengths)
-        padded = np.zeros((len(flat) + 2 * len(lengths) + 2, len(_TRAITS)), np.uint32)
+        padded = np.zeros((len(flat) + 2 * len(lengths) + 3, len(_TRAITS)), np.uint32)
         padded[places] = flat
         windows = sliding_window_view(padded.ravel(), len(_OFFSETS) * len(_TRAITS))[:: len(_TRAITS)]
         self.starts = starts_of(lengths)
@@ -85,4 +85,4 @@ class BatchFeatures:
         """The features that read the last two tags [N, 2], at tokens [N] of the batch."""
         atoms = self.atoms.take(tokens, axis=0)
         atoms[:, -2:] = tags
-        return _HISTORY.rows(atoms)
+        return HISTORY.rows(atoms)

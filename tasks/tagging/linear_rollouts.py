@@ -1,4 +1,4 @@
-"""The linear tagger's roll-outs in one kernel. They cost what `l2s.search.rollout` finds step by step."""
+"""The linear tagger's roll-ins and roll-outs as kernels. They give what `l2s.search` finds step by step."""
 
 import numpy as np
 
@@ -10,6 +10,29 @@ Templates = tuple[Ints, Array]
 
 _MEMO_BITS = 12
 _AHEAD = 6  # how many states ahead weights are fetched
+
+
+@kernel
+def greedy_tags(
+    starts: Ints, following: Ints, atoms: Array, templates: Templates, shared: Floats, weights: Floats
+) -> tuple[Ints, Ints, Ints]:
+    """Each token's tag [T, 1], the state before it [T, 2], and each sentence's last state."""
+    tags, states = np.empty((len(atoms), 1), np.int32), np.empty((len(atoms), 2), np.int32)
+    ends, mask = np.zeros((len(starts) - 1, 2), np.int32), np.uint64(len(weights) - 1)
+    totals, (columns, salts) = np.empty(-(-shared.shape[1] // LANES) * LANES, np.float32), templates
+    for sentence, state in enumerate(ends):
+        for token in range(starts[sentence], starts[sentence + 1]):
+            own, best, top = atoms[token], -1, np.float32(0)
+            own[-2] = states[token, 0] = state[0]
+            own[-1] = states[token, 1] = state[1]
+            totals[:] = 0
+            for at in range(len(salts)):
+                add_weights(totals, weights, slot_of(feature(own, columns, salts, at), mask), 1.0)
+            for tag in following[state[0]]:
+                if tag >= 0 and (best < 0 or shared[token, tag] + totals[tag] > top):
+                    best, top = tag, shared[token, tag] + totals[tag]
+            tags[token, 0], state[0], state[1] = best, best + 1, state[0]
+    return tags, states, ends
 
 
 @kernel

@@ -7,14 +7,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from l2s.core.arrays import Array, Bools, Floats, Ints, kernel, starts_of
+from l2s.core.arrays import Array, Bools, Floats, Ints, kernel, ranges, starts_of
 from l2s.core.space import Agent, EpisodeRequest, Episodes, Loss, Paths, Reference, States
 from l2s.core.views import Featured, Positioned, Rows
 from l2s.formats.blocks import as_given
 from l2s.policies.linear import LinearScorer
 from l2s.tasks.tagging.entities import spans
-from l2s.tasks.tagging.features import BY_TAGS_READ, BatchFeatures
-from l2s.tasks.tagging.linear_rollouts import wrong_tags
+from l2s.tasks.tagging.features import BY_TAGS_READ, HISTORY, BatchFeatures
+from l2s.tasks.tagging.linear_rollouts import greedy_tags, wrong_tags
 from l2s.tasks.tagging.schemes import Scheme
 
 
@@ -26,7 +26,7 @@ class Encoded(NamedTuple):
 class TagSpace(Featured, Positioned):
     """A state's data is 1 + the last tag and 1 + the one before, with 0 before the first word."""
 
-    merges_soon = True
+    merges_soon = _walks = True
 
     def __init__(
         self, inputs: Sequence[Encoded], tags: Sequence[str], following: Ints, scheme: Scheme | None
@@ -100,10 +100,15 @@ class TagSpace(Featured, Positioned):
         return self._features.history(self.shared_row(states), states.data)
 
     def run_episodes(self, scorer: Agent, states: States, request: EpisodeRequest) -> Episodes | None:
-        loss = request.loss
-        if type(self) is not TagSpace or type(scorer) is not LinearScorer or type(loss) is not Gold:
+        if type(self) is not TagSpace or type(scorer) is not LinearScorer or request.seeds is not None:
             return None
-        if not request.merge or request.seeds is not None:
+        if (
+            request.loss is None
+            and np.array_equal(states.example, self.start().example)
+            and not states.step.any()
+        ):
+            return self._walked(scorer)
+        if type(loss := request.loss) is not Gold or not request.merge:
             return None
         order = (tokens := self.shared_row(states)).argsort(kind="stable")
         ordered = states.data.take(order, axis=0), tokens[order], self.starts[1:].take(states.example[order])
@@ -111,6 +116,17 @@ class TagSpace(Featured, Positioned):
         losses = np.empty(len(states))
         losses[order], scored = wrong_tags(*ordered, loss.tags, self.following, *model)
         return Episodes(scored, losses)
+
+    def _walked(self, scorer: LinearScorer) -> Episodes:
+        model: Any = self._features.atoms, (HISTORY.columns, HISTORY.salts), scorer.shared, scorer.table
+        tags, data, last = greedy_tags(self.starts, self.following, *model)
+        examples = self.start().example
+        states = States(
+            examples.repeat(self.lengths), ranges(0 * self.lengths, self.lengths).astype(np.int32), data
+        )
+        return Episodes(
+            len(tags), _paths=Paths(states, tags, self.starts, States(examples, self.lengths, last))
+        )
 
     def tokens(self) -> list[list[tuple[str, ...]]]:
         return [[sentence.words] for sentence in self.inputs]

@@ -1,9 +1,14 @@
 """The kernels that roll out the linear tagger and parser find the losses that acting step by step does."""
 
+from dataclasses import asdict
+
 import numpy as np
 import pytest
 
 from l2s.core.space import EpisodeRequest
+from l2s.policies.linear import LinearScorer
+from l2s.search.references import narrowed
+from l2s.search.rollin import follow, walk
 from l2s.search.rollout import RollOutShortcuts, loss_to_come
 from l2s.tasks.parsing import Parsing
 from l2s.tasks.tagging import Tagging
@@ -30,3 +35,31 @@ def test_a_kernel_loses_what_the_policy_loses_step_by_step(case, seed):
     assert quick.losses.tolist() == slow.tolist() and slow.any() and quick.decisions > 0
     sampled = EpisodeRequest(search.loss, merge=True, seeds=np.zeros(len(states), np.uint64), temperature=1)
     assert search.learned.run_episodes(states, sampled) is None
+
+
+@pytest.mark.parametrize("case", ["entities", "many tags"])
+def test_the_tagger_s_kernel_rolls_in_as_the_policy_does_step_by_step(case):
+    search = search_for(Tagging(), CASES[case][1](np.random.default_rng(0))[1])
+    space, policy = search.space, search.learned
+    quick = policy.run_episodes(space.start(), EpisodeRequest())._paths
+    slow = follow(space, lambda states, _: policy.act(states), space.start())
+    np.testing.assert_equal(asdict(quick), asdict(slow))
+    assert len(np.unique(slow.actions)) > 2
+    assert policy.run_episodes(space.start()[1:], EpisodeRequest()) is None
+
+
+def test_a_teacher_keeps_to_the_tags_that_it_knows():
+    search = search_for(Tagging(), CASES["many tags"][1](np.random.default_rng(0))[1])
+    space, start = search.space, search.space.start()
+    teacher = LinearScorer(narrowed(space, (2,)), search.learned.table)
+    assert walk(space, teacher, start).actions.max() == 1
+    merged, slow = (
+        loss_to_come(space, search.loss, start, teacher, RollOutShortcuts(merge)) for merge in (True, False)
+    )
+    assert merged.tolist() == slow.tolist()
+
+
+def test_an_empty_sentence_has_no_tags():
+    task = Tagging()._having(fitted={"tags": ["a", "b"], "bio": False})
+    space = task.make_space(task.encode([task.accept([])]))
+    assert space.outputs(walk(space, LinearScorer(space, np.zeros(256, np.float32)), space.start())) == [[]]
