@@ -123,8 +123,8 @@ class Space(ABC):
     merges_soon: bool = False
     """Whether roll-outs merge within a few steps. If so, long episodes are rolled out from every step."""
 
-    _walks: bool = False
-    """Whether `run_episodes` answers a greedy request without a loss."""
+    runs_paths: bool = False
+    """Whether `run_episodes` is also asked for greedy roll-ins, which it answers with `paths`."""
 
     has_chance: bool = False
     """Whether `step` brings random events. Only the path that is really taken may then be stepped from
@@ -355,7 +355,7 @@ class Episodes:
     ends: States | None = None  # [N]
     actions: Ints | None = None  # [T, S] episode by episode
     log_probs: Floats | None = None  # [T]
-    _paths: Paths | None = None  # in their place, from a space that `_walks`
+    paths: Paths | None = None  # in their place, from a space that `runs_paths`
 
 
 class Agent(ABC):

@@ -16,8 +16,8 @@ def walk(space: Space, agent: Agent, start: States, stop_on_loop: bool = False) 
     """The path that the agent takes from each of the states to its end."""
     if not stop_on_loop and (found := compiled_paths(space, agent, start, EpisodeRequest())):
         return found[0]
-    if space._walks and (whole := agent.run_episodes(start, EpisodeRequest())) and whole._paths:
-        return whole._paths
+    if space.runs_paths and (whole := agent.run_episodes(start, EpisodeRequest())) and whole.paths:
+        return whole.paths
     return follow(space, lambda states, _: agent.act(states), start, stop_on_loop)
 
 

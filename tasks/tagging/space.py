@@ -26,7 +26,7 @@ class Encoded(NamedTuple):
 class TagSpace(Featured, Positioned):
     """A state's data is 1 + the last tag and 1 + the one before, with 0 before the first word."""
 
-    merges_soon = _walks = True
+    merges_soon = runs_paths = True
 
     def __init__(
         self, inputs: Sequence[Encoded], tags: Sequence[str], following: Ints, scheme: Scheme | None
@@ -125,7 +125,7 @@ class TagSpace(Featured, Positioned):
             examples.repeat(self.lengths), ranges(0 * self.lengths, self.lengths).astype(np.int32), data
         )
         return Episodes(
-            len(tags), _paths=Paths(states, tags, self.starts, States(examples, self.lengths, last))
+            len(tags), paths=Paths(states, tags, self.starts, States(examples, self.lengths, last))
         )
 
     def tokens(self) -> list[list[tuple[str, ...]]]:

@@ -41,7 +41,7 @@ def test_a_kernel_loses_what_the_policy_loses_step_by_step(case, seed):
 def test_the_tagger_s_kernel_rolls_in_as_the_policy_does_step_by_step(case):
     search = search_for(Tagging(), CASES[case][1](np.random.default_rng(0))[1])
     space, policy = search.space, search.learned
-    quick = policy.run_episodes(space.start(), EpisodeRequest())._paths
+    quick = policy.run_episodes(space.start(), EpisodeRequest()).paths
     slow = follow(space, lambda states, _: policy.act(states), space.start())
     np.testing.assert_equal(asdict(quick), asdict(slow))
     assert len(np.unique(slow.actions)) > 2
