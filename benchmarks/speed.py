@@ -219,11 +219,11 @@ class Bench:
 
     def compiling(self) -> Figures:
         """What a first run takes beyond a second."""
-        figures, path = {}, self.sized("plain").path
+        figures, path, test = {}, self.sized("plain").path, self.part(self.test, 200).path
         for task in TASKS:
             empty = str(self.folder / f"kernels-{task}")
             first, second = (
-                self.command(task, "--train", path, "--test", path, NUMBA_CACHE_DIR=empty) for _ in range(2)
+                self.command(task, "--train", path, "--test", test, NUMBA_CACHE_DIR=empty) for _ in range(2)
             )
             figures[task] = first["whole_s"] - second["whole_s"]
         return figures

@@ -199,7 +199,9 @@ def resolve_leniently(
     defaults = {"objective": algorithm.default_objective, **of_task, **chosen}
     if flags.init_from:
         defaults.pop("warmup", None)
-    if type(algorithm).schedule is not Algorithm.schedule:  # it may make its own updates
+    # Local steps copy the network for each chunk, and a schedule of its own may make the updates itself.
+    is_large = kind._device_for(flags.device) != "cpu" or (encoder and encoder.pretrained)
+    if is_large or type(algorithm).schedule is not Algorithm.schedule:
         defaults.pop("local_steps", None)
 
     def take(prefix: str, options: Any, named: Any = None) -> Any:

@@ -4,6 +4,7 @@ import gc
 import importlib
 import os
 import pickle
+import re
 import sys
 import time
 import traceback
@@ -24,6 +25,7 @@ from l2s.parallel.packing import dumps, pack
 
 _TRIES = 3  # of a call whose actor dies, and of starting an actor
 _PATIENCE_SECONDS = 90  # for the cluster to find an actor a place
+_RAYS_VARIABLE = re.compile(r"^RAY_|_VISIBLE_DEVICES$")  # Ray sets these for each actor
 _DIED = f"Its worker died {_TRIES} times: it may crash or end the process, or run out of memory."
 
 
@@ -73,12 +75,17 @@ class _Environment:
     """What an actor on the driver's machine takes over from the driver."""
 
     path: list[str]
-    home: str | None
+    variables: dict[str, str]  # a plugin may have set some since Ray started
+
+    @staticmethod
+    def here() -> "_Environment":
+        own = {name: value for name, value in os.environ.items() if not _RAYS_VARIABLE.search(name)}
+        return _Environment(sys.path, own)
 
     def adopt(self) -> None:
         sys.path[:] = [*self.path, *(folder for folder in sys.path if folder not in self.path)]
         os.environ.pop("HOME", None)
-        os.environ.update({"HOME": self.home} if self.home else {})
+        os.environ.update(self.variables)
 
 
 class Worker:
@@ -136,7 +143,7 @@ class ActorPool:
     def __init__(self, reserved: dict[str, Any], same_machine: bool, modules: Sequence[str]) -> None:
         self._same_machine = same_machine
         self._modules = [module for module in modules if module.startswith("l2s.")]
-        self._environment = _Environment(sys.path, os.environ.get("HOME")) if same_machine else None
+        self._environment = _Environment.here() if same_machine else None
         self._kind: Any = ray.remote(**reserved)(Worker)
         self._actors: dict[str, _Actor] = {}
         self._waiting: deque[Call] = deque()

@@ -115,6 +115,7 @@ def confined() -> Iterator[Path]:
         "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",
         "RAY_USAGE_STATS_ENABLED": "0",
         "RAY_USAGE_STATS_REPORT_URL": "disabled",  # no URL: a head otherwise reports that reports are off
+        "RAY_process_group_cleanup_enabled": "0",  # keeps the workers in the process group of the head
         "RAY_worker_niceness": os.environ.get("RAY_worker_niceness", "0"),  # noqa: SIM112
         **_token(),
     }
@@ -125,12 +126,25 @@ def confined() -> Iterator[Path]:
             dir=temporary if len(temporary) <= _LONGEST_FOLDER else "/tmp",
             ignore_cleanup_errors=True,
         ) as folder,
-        patch.dict(os.environ, settings),
+        _variables(settings),
         # Ray reads these two when it is imported, which the caller may have done long ago.
         patch.object(ray_constants, "ENABLE_RAY_CLUSTER", False),
         patch.object(ray_constants, "RAY_ENABLE_UV_RUN_RUNTIME_ENV", False),
     ):
         yield Path(folder)
+
+
+@contextmanager
+def _variables(settings: dict[str, str]) -> Iterator[None]:
+    """Unlike `patch.dict`, it keeps the other variables that are set within the block."""
+    before = {name: os.environ[name] for name in settings if name in os.environ}
+    os.environ.update(settings)
+    try:
+        yield
+    finally:
+        for name in settings:
+            os.environ.pop(name, None)
+        os.environ.update(before)
 
 
 @contextmanager

@@ -20,6 +20,7 @@ def main(options: str) -> None:
     with suppress(BrokenPipeError):
         os.write(answer, f"{ray.get_runtime_context().gcs_address}\n".encode())
     sys.stdin.read()
+    ray.shutdown()
     shutil.rmtree(given["_temp_dir"], ignore_errors=True)
     os.killpg(0, signal.SIGKILL)
 

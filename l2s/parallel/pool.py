@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
-from math import ceil
 from typing import Any
 from weakref import WeakKeyDictionary, ref
 
@@ -61,9 +60,9 @@ class RemotePool:
     def submit(self, jobs: Sequence[Job], version: Version) -> Pending:
         if self._algorithm is not jobs[0].algorithm:  # it may come from a file that actors cannot import
             self._algorithm, self._packed = jobs[0].algorithm, self._pool.pack(jobs[0].algorithm)
-        size = ceil(len(jobs) / len(self._pool))  # one call for each actor, since it costs the trainer 1 ms
+        count = min(len(self._pool), len(jobs))  # one call for each actor, since it costs the trainer 1 ms
         packed = [replace(job, algorithm=self._packed) for job in jobs]
-        groups = [packed[at : at + size] for at in range(0, len(jobs), size)]
+        groups = [packed[len(jobs) * at // count : len(jobs) * (at + 1) // count] for at in range(count)]
         return partial(self._results, groups, self._started(groups, version))
 
     def drop(self) -> None:

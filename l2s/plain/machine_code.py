@@ -48,10 +48,10 @@ class MachineCode:
 
 
 def offered() -> dict[Any, bytes]:
-    """For `receive`. Code that holds this process's addresses, as of a large array, is left out."""
+    """For `receive`."""
 
     def code(kernel: Any) -> list[Any]:
-        return [one._reduce() for one in kernel.overloads.values() if not one.library.has_dynamic_globals]
+        return [one._reduce() for one in kernel.overloads.values() if _is_movable(one.library)]
 
     return {
         (key, _cpu()): pickle.dumps((own.types, {name: code(one) for name, one in own.kernels.items()}))
@@ -68,6 +68,11 @@ def receive(code: dict[Any, bytes]) -> None:
     # A function's symbol has its serial number in it, so those compiled here must not repeat the sender's.
     FunctionIdentity._unique_ids = itertools.count(1 << 32)
     _received.update(code)
+
+
+def _is_movable(library: Any) -> bool:
+    """Code holds its process's addresses if it reads a large array, or calls a function recursively."""
+    return not library.has_dynamic_globals and ".numba.unresolved$" not in library.get_llvm_str()
 
 
 def _cpu() -> Any:

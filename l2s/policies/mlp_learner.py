@@ -5,6 +5,7 @@ from itertools import pairwise
 from typing import Any
 
 import numpy as np
+from threadpoolctl import ThreadpoolController
 
 from l2s.core.arrays import Floats, Ints, Weights, kernel, nested, starts_of, summing_kernel
 from l2s.objectives.base import Objective
@@ -30,6 +31,7 @@ class MlpLearner(AdamLearner):
         flat = np.concatenate([weights[name].ravel() for name in _NAMES])
         super().__init__(len(flat), options.average)
         self.options, self.objective = options, objective
+        self._blas = ThreadpoolController().select(user_api="blas")
         self._rows = np.stack([flat, 0 * flat, 0 * flat, flat])  # the weights, two moments, and the average
         cuts = starts_of([weights[name].size for name in _NAMES])[1:-1]
         self.weights, self._mean, self._square, self._average = (
@@ -47,14 +49,15 @@ class MlpLearner(AdamLearner):
         starts, count = starts_of(cases.counts), max(round(len(cases) / self.options.minibatch), 1)
         orders = (rng.permutation(len(cases)) for _ in range(self.options.reuse))
         minibatches = [states for order in orders for states in np.array_split(order, count)]
-        for number, states in enumerate(minibatches):
-            value, gradient = self._gradient(
-                *_gathered(features, regrets, starts, states, self.options.scale_costs)
-            )
-            lr = self.options.lr * scheduled(progress((number + 0.5) / len(minibatches)))
-            _adamw(self._rows, gradient, lr, self.options.weight_decay, self.steps + 1)
-            self.stepped(1)
-            total += value
+        with self._blas.limit(limits=1):  # more threads are slower here, and would change the rounding
+            for number, states in enumerate(minibatches):
+                value, gradient = self._gradient(
+                    *_gathered(features, regrets, starts, states, self.options.scale_costs)
+                )
+                lr = self.options.lr * scheduled(progress((number + 0.5) / len(minibatches)))
+                _adamw(self._rows, gradient, lr, self.options.weight_decay, self.steps + 1)
+                self.stepped(1)
+                total += value
         return total / len(minibatches)
 
     def _gradient(self, features: Floats, regrets: Floats) -> tuple[float, Floats]:
@@ -92,7 +95,8 @@ class MlpLearner(AdamLearner):
     def restore(self, state: Weights) -> None:
         self.steps = int(state["steps"][0])
         for name, array in self.state().items():
-            array[:] = state.get(name, 0)  # before the first step, there may be no moments
+            if self.steps or not name.startswith("adam"):  # moments begin with the first step
+                array[:] = state[name]
 
 
 @kernel

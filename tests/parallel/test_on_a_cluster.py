@@ -8,6 +8,7 @@ from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 
+import numba
 import numpy as np
 import pytest
 import ray
@@ -101,6 +102,23 @@ def test_actors_load_a_compiled_task_and_compile_none_of_it(train):
 
     trainer, options = os.getpid(), {"epochs": 1, "skip_checks": True}
     assert weights(train(Watched, 1, **options)) == weights(train(Watched, **options))
+
+
+def test_a_recursive_function_is_compiled_on_the_actors(train):
+    def depth(number):
+        return 1 + depth(number - 1) if number > 0 else 0
+
+    depth = numba.njit(depth)
+
+    class Recursive(TASKS.find_class(EXAMPLES / "lost_sales.py")):
+        def generate(self, split, rng):
+            return [np.array([8])] * 4
+
+        def action_features(self, input, state, order):
+            return order, depth(state[2])
+
+    options = {"epochs": 1, "skip_checks": True}
+    assert weights(train(Recursive, 1, **options)) == weights(train(Recursive, **options))
 
 
 def test_searn_stores_the_data_and_each_classifier_once(train, plugin, monkeypatch, capfd):

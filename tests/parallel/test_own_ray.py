@@ -15,7 +15,7 @@ import pytest
 
 import l2s
 from l2s.parallel.cluster import reservation, store_size
-from tests.parallel.runs import wait_until, write_plugin
+from tests.parallel.runs import wait_until, weights, write_plugin
 
 SEALED = [name for name, stats in psutil.net_if_stats().items() if stats.isup] == ["lo"]
 only_sealed = pytest.mark.skipif(not SEALED, reason="needs a network namespace with nothing but loopback")
@@ -46,7 +46,7 @@ class Watched:
                 start_new_session=True,
                 preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
             )
-        self.processes, self.addresses = {self.driver}, set()
+        self.processes, self.addresses, self.groups = {self.driver}, set(), set()
 
     def watch_until(self, name, text):
         """Note every process and every address in use, until a file holds the text."""
@@ -56,7 +56,8 @@ class Watched:
             found = text in self.read(name)
             self.processes.update(self.driver.children(recursive=True))
             for process in self.processes:
-                with contextlib.suppress(psutil.NoSuchProcess):
+                with contextlib.suppress(psutil.NoSuchProcess, ProcessLookupError):
+                    self.groups.add(os.getpgid(process.pid))
                     for link in process.net_connections():
                         self.addresses.update(end.ip for end in (link.laddr, link.raddr) if end)
             return found
@@ -117,6 +118,7 @@ def test_ray_keeps_to_itself_and_ctrl_c_saves_and_leaves_no_process(launch, prox
     assert "Traceback" not in run.read("err") and run.read("out") == ""
     assert len(run.processes) > 3 and "127.0.0.1" in {ip.removeprefix("::ffff:") for ip in run.addresses}
     wait_until(lambda: not run.survivors(), 20)
+    assert len(run.groups - {run.driver.pid}) == 1  # so that a worker that is still starting is ended too
     assert not run.beyond_loopback()
     if SEALED:
         assert proxy.requests == [] and list(run.home.iterdir()) == []
@@ -172,6 +174,17 @@ def test_a_wrong_setting_ends_a_ray_that_is_still_starting(tmp_path):
     with pytest.raises(l2s.UserError, match="no setting 'nothing'"):
         l2s.train("tagging", workers=1, settings={"nothing": 1}, out=tmp_path / "run")
     assert set(psutil.Process().children(recursive=True)) <= before
+
+
+def test_actors_get_the_variables_that_a_plugin_sets_when_it_is_imported(tmp_path, monkeypatch):
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setenv("PARITY_FEATURE", "earlier")
+    source = (plugin := write_plugin(tmp_path)).read_text()
+    source = source.replace('f"at {len(state)}"', 'os.environ["PARITY_FEATURE"]')
+    plugin.write_text(f"{source}\nos.environ['PARITY_FEATURE'] = 'later'\n")
+    shared = l2s.train(plugin, workers=1, epochs=1, out=tmp_path / "shared", quiet=True)
+    assert os.environ["PARITY_FEATURE"] == "later"
+    assert weights(shared) == weights(l2s.train(plugin, epochs=1, out=tmp_path / "alone", quiet=True))
 
 
 def test_far_more_workers_than_cpus_is_an_error(tmp_path):

@@ -4,6 +4,7 @@ from unittest.mock import patch
 import numpy as np
 import pytest
 import torch
+from threadpoolctl import threadpool_limits
 
 import l2s
 from l2s.core.task import TASKS
@@ -80,6 +81,17 @@ def test_the_learner_takes_the_steps_that_torch_would(objective):
     for name in ("0.weight", "0.bias", "2.weight", "4.weight"):  # a softmax leaves later biases no gradient
         np.testing.assert_allclose(learner.weights[name], network.state_dict()[name], atol=1e-4)
         assert not np.allclose(learner.weights[name], weights[name], atol=1e-2)
+
+
+def test_the_weights_do_not_depend_on_the_threads_of_blas():
+    rng, learnt = np.random.default_rng(0), []
+    rows = rng.random((2400, 62), np.float32), rng.random(2400, np.float32)
+    for threads in (1, 2):
+        with threadpool_limits(threads, "blas"):
+            learner = MlpLearner(random_weights(62, 64, 0), Mlp.options, ExpectedRegret())
+            learner.update([Cases(np.full(400, 6), per_row=rows)], lambda _: 0.5, np.random.default_rng(0))
+        learnt.append(learner.vector().tobytes())
+    assert learnt[0] == learnt[1]
 
 
 def test_the_scaffold_beats_its_reference_and_tuned_samples_beat_it(run, inputs):

@@ -108,13 +108,9 @@ class GamePolicy(Editor):
 
     @classmethod
     def defaults(cls, examples: int, encoder: Encoder | None, device: str) -> Mapping[str, Any]:
-        """Each step of a roll-in waits for a GPU, so there it takes more examples along.
-
-        Local steps copy the whole network for each chunk, which pays only for a small one on the CPU.
-        """
-        own = super().defaults(examples, encoder, device)
+        """Each step of a roll-in waits for a GPU, so there it takes more examples along."""
         wide = {"batch": 1024, "chunk": 1024} if device != "cpu" and examples >= 4096 else {}
-        return {**(own or wide), "local_steps": False} if own or device != "cpu" else {}
+        return super().defaults(examples, encoder, device) or wide
 
     @property
     def layout(self) -> Sequence[Slot]:
