@@ -110,8 +110,8 @@ def parser(data: Path, options: argparse.Namespace) -> Rows:
 
 
 def paper(data: Path, options: argparse.Namespace) -> Rows:
-    for game in ("aes", "aor", "aec"):
-        for algo in ("ta", "tg"):
+    for game in options.games:
+        for algo in options.algos:
             flags = {"algo": algo, "policy": "dual", "minutes": options.minutes, "device": options.device}
             settings = {**PAPER, "game": game, "batch": 1024, "chunk": 1024}
             with tempfile.TemporaryDirectory() as out:
@@ -127,6 +127,8 @@ def main() -> None:
     arguments.add_argument("parts", nargs="*", default=list(parts))
     arguments.add_argument("--device", default="cuda")
     arguments.add_argument("--minutes", type=float, default=3, help="for each run of the paper's model")
+    arguments.add_argument("--games", nargs="+", default=["aes", "aor", "aec"], help="of the paper's model")
+    arguments.add_argument("--algos", nargs="+", default=["ta", "tg"], help="likewise")
     options = arguments.parse_args()
     torch.set_num_threads(1)
     for part in options.parts:

@@ -73,7 +73,7 @@ class Bench:
 
     def train_for(self, cpu_s: float, **flags: Any) -> l2s.Run:
         """`--minutes` on the clock of CPU time, which other work on the machine does not use up."""
-        clocks = SimpleNamespace(monotonic=time.process_time, process_time=time.process_time)
+        clocks = SimpleNamespace(monotonic=time.process_time, time=time.time)
         with patch("l2s.training.trainer.time", clocks):
             return self.train(minutes=cpu_s / 60, **flags)
 

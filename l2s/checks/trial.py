@@ -119,6 +119,8 @@ class Trial:
 class _Checked:
     """The space and the agent of a walk."""
 
+    runs_paths = False  # so that every step is checked
+
     def __init__(self, trial: Trial, agent: Agent) -> None:
         self.trial, self.space, self.agent = trial, trial.space, agent
         self.slots, self.step_bound = self.space.slots, np.inf
