@@ -22,7 +22,7 @@ DECODERS = {"greedy": Greedy(), **{f"beam {width}": Beam(width) for width in (1,
 def main(name: str, path: str, test: str) -> None:
     run = l2s.load(path)
     task = run._predictor.task
-    examples = load_examples(task, test, run._reading(labelled=True, skip_bad=True))
+    examples = load_examples(task, test, replace(run._reading(True), skip_bad=True))
     encoded, metric = task.encode([input for input, _ in examples]), next(iter(task.metric_directions()))
     rows = []
     for label, decoder in [*DECODERS.items()] * 3:

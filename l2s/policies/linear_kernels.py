@@ -73,7 +73,7 @@ def slot_of(feature: int | np.uint64, mask: np.uint64) -> np.uint64:
 @inlined_kernel
 def prefetch_weights(weights: Floats, first: np.uint64, count: int) -> None:
     prefetch(weights, first + np.uint64(count - 1))
-    for line in range(0, count, 16):
+    for line in range(0, count - 1, 16):
         prefetch(weights, first + np.uint64(line))
 
 
@@ -242,14 +242,15 @@ def learn(
     ends = np.empty(width + 1, np.int64)  # in `slots`: of the state's features, then of each action's own
     scores, slopes = np.empty(width, np.float32), np.empty(width, np.float32)
     totals = np.empty(-(-width // LANES) * LANES, np.float32)
+    read = len(totals) if width > 3 else width  # how many of a feature's weights are loaded
     random_state, total = np.full(1, seed, np.uint64), 0.0
     for number, row in enumerate(order):
         coming = order[min(number + 1, len(order) - 1)]  # whose weights load during this step
         for at in range(own[0][coming], own[0][coming + 1]):
-            prefetch_weights(weights, slot_of(own[1][at], mask), width)
+            prefetch_weights(weights, slot_of(own[1][at], mask), read)
         if len(shared_row):
             for at in range(shared[0][shared_row[coming]], shared[0][shared_row[coming] + 1]):
-                prefetch_weights(weights, slot_of(shared[1][at], mask), width)
+                prefetch_weights(weights, slot_of(shared[1][at], mask), read)
         count = _gather(own, row, mask, dropout, random_state, slots, amounts, 0)
         if len(shared_row):
             count = _gather(shared, shared_row[row], mask, dropout, random_state, slots, amounts, count)
