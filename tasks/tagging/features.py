@@ -29,8 +29,7 @@ HISTORY = Templates(
     [*_TRAITS, "word+1", "tag-1", "tag-2"],
     ["tag-1", "tag-2 tag-1", "tag-1 word", "tag-1 s2", "tag-1 shape", "tag-1 word+1"],
 )
-_READS_TWO = (HISTORY.columns == len(_TRAITS) + 2).any(axis=1)
-BY_TAGS_READ = tuple((HISTORY.columns[own], HISTORY.salts[own]) for own in (~_READS_TWO, _READS_TWO))
+READS_TWO = (HISTORY.columns == len(_TRAITS) + 2).any(axis=1)  # tags
 
 
 def traits(sentences: Sequence[Sequence[str]]) -> list[Array]:

@@ -5,21 +5,24 @@ import numpy as np
 from l2s.core.arrays import Array, Floats, Ints, inlined_kernel, kernel
 from l2s.policies.linear_kernels import LANES, add_weights, prefetch_weights, slot_of
 from l2s.policies.templates import feature
+from l2s.tasks.tagging.features import HISTORY, READS_TWO
 
-Templates = tuple[Ints, Array]
-
+# As constants of the kernels, the templates' loops are unrolled.
+_ALL, _ONE_TAG, _TWO_TAGS = (
+    (HISTORY.columns[own], HISTORY.salts[own]) for own in (slice(None), ~READS_TWO, READS_TWO)
+)
 _MEMO_BITS = 12
 _AHEAD = 6  # how many states ahead weights are fetched
 
 
 @kernel
 def greedy_tags(
-    starts: Ints, following: Ints, atoms: Array, templates: Templates, shared: Floats, weights: Floats
+    starts: Ints, following: Ints, atoms: Array, shared: Floats, weights: Floats
 ) -> tuple[Ints, Ints, Ints]:
     """Each token's tag [T, 1], the state before it [T, 2], and each sentence's last state."""
     tags, states = np.empty((len(atoms), 1), np.int32), np.empty((len(atoms), 2), np.int32)
     ends, mask = np.zeros((len(starts) - 1, 2), np.int32), np.uint64(len(weights) - 1)
-    totals, (columns, salts) = np.empty(-(-shared.shape[1] // LANES) * LANES, np.float32), templates
+    totals, (columns, salts) = np.empty(-(-shared.shape[1] // LANES) * LANES, np.float32), _ALL
     for sentence, state in enumerate(ends):
         for token in range(starts[sentence], starts[sentence + 1]):
             own, best, top = atoms[token], -1, np.float32(0)
@@ -43,14 +46,13 @@ def wrong_tags(
     gold: Ints,
     following: Ints,
     atoms: Array,
-    templates: tuple[Templates, Templates],
     shared: Floats,
     weights: Floats,
 ) -> tuple[Floats, int]:
     """How many wrong tags the greedy policy still gives from each state, and how many states it scored.
 
     The states come in the order of their `tokens`, and are done from the last, so that a path soon meets one
-    whose loss is known. `templates` are those that read only the last tag, and those that read two.
+    whose loss is known.
     """
     count, mask = shared.shape[1], np.uint64(len(weights) - 1)
     room, kinds = -(-count // LANES) * LANES, count + 1
@@ -60,7 +62,7 @@ def wrong_tags(
     summed, sums = np.full(2 * kinds, -1, np.int64), np.zeros((2 * kinds, room), np.float32)
     keys, costs = np.empty(len(gold), np.int64), np.empty(len(gold))
     barred = np.where(following < 0, np.float32(-np.inf), np.float32(0))
-    (columns, salts), (pair_columns, pair_salts) = templates
+    (columns, salts), (pair_columns, pair_salts) = _ONE_TAG, _TWO_TAGS
     for row in range(len(data) - 1, -1, -1):
         coming = row - _AHEAD
         if coming >= 0 and tokens[coming] < ends[coming]:

@@ -13,7 +13,7 @@ from l2s.core.views import Featured, Positioned, Rows
 from l2s.formats.blocks import as_given
 from l2s.policies.linear import LinearScorer
 from l2s.tasks.tagging.entities import spans
-from l2s.tasks.tagging.features import BY_TAGS_READ, HISTORY, BatchFeatures
+from l2s.tasks.tagging.features import BatchFeatures
 from l2s.tasks.tagging.linear_rollouts import greedy_tags, wrong_tags
 from l2s.tasks.tagging.schemes import Scheme
 
@@ -112,13 +112,13 @@ class TagSpace(Featured, Positioned):
             return None
         order = (tokens := self.shared_row(states)).argsort(kind="stable")
         ordered = states.data.take(order, axis=0), tokens[order], self.starts[1:].take(states.example[order])
-        model: Any = self._features.atoms, BY_TAGS_READ, scorer.shared, scorer.table
+        model: Any = self._features.atoms, scorer.shared, scorer.table
         losses = np.empty(len(states))
         losses[order], scored = wrong_tags(*ordered, loss.tags, self.following, *model)
         return Episodes(scored, losses)
 
     def _walked(self, scorer: LinearScorer) -> Episodes:
-        model: Any = self._features.atoms, (HISTORY.columns, HISTORY.salts), scorer.shared, scorer.table
+        model: Any = self._features.atoms, scorer.shared, scorer.table
         tags, data, last = greedy_tags(self.starts, self.following, *model)
         examples = self.start().example
         states = States(
