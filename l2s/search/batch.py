@@ -51,7 +51,7 @@ class CostSensitiveBatch:
 def _regrets(costs: Floats) -> Floats:
     size, regrets = 0.0, np.empty(costs.shape)
     for cost in costs.flat:
-        size = max(size, abs(cost) if cost < np.inf else 0.0)
+        size = max(size, abs(float(cost)) if cost < np.inf else 0.0)
     for row in range(len(costs)):
         least = np.inf
         for cost in costs[row]:

@@ -91,7 +91,7 @@ def wrong_tags(
                 add_weights(scores, weights, slot_of(feature(own, pair_columns, pair_salts, at), mask), 1.0)
             best, top = np.uint64(0), scores[0]
             for tag in range(np.uint64(1), np.uint64(count)):
-                best, top = (tag if scores[tag] > top else best), max(top, scores[tag])
+                best, top = (np.uint64(tag) if scores[tag] > top else best), max(top, scores[tag])
             keys[steps], costs[steps] = key, np.int64(best) != gold[token]
             last, before, steps = np.int64(best) + 1, last, steps + 1
         for step in range(steps - 1, -1, -1):
