@@ -12,7 +12,7 @@ from l2s.store.directory import Store
 from l2s.store.tensors import write_tensors
 from l2s.training.versions import copied
 
-_SMALL_BYTES = 16 << 20  # of weights; so small a model is saved after every epoch
+_SMALL_BYTES = 24 << 20  # of weights; so small a model is saved after every epoch
 _BYTES_PER_SECOND = 4 << 20  # of weights, for each second of training between a larger model's checkpoints
 
 

@@ -57,7 +57,7 @@ def test_predict_writes_a_line_for_each_line(corrector, cli, tmp_path):
     ("policy", "algo", "settings"),
     [
         *((policy, algo, {}) for policy in ("pointer", "dual") for algo in ("tg", "ta")),
-        *((policy, "lols", {"warmup": 0, "steps": 4}) for policy in ("pointer", "dual")),
+        *((policy, "lols", {"warmup": 0, "steps": 4, "lag": 0}) for policy in ("pointer", "dual")),
         ("ar", "ta", {}),
         ("nar", "ta", {}),
         ("ar", "tg", {"space": "tagging"}),
