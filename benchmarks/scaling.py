@@ -31,8 +31,6 @@ CASES = {
     "ta": "--task text_edit --algo ta",
     "job-shop": "--task job_shop --epochs 2",  # of the usual 20
     "plain-tagger": "--task examples/plain_tagger.py --data {data}/ud-ewt --epochs 2",  # of 5
-    "parsing": "--task parsing --data {data}/ud-ewt --epochs 2",  # of 8
-    "tagging": "--task tagging --algo lols --data {data}/ud-ewt --epochs 3",  # of 8
     "lost-sales": "--task examples/lost_sales.py",
     "lost-sales-python": "--task {folder}/uncompiled.py --epochs 2 --set steps=8",  # of 32
 }
